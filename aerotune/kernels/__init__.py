@@ -1,0 +1,1 @@
+"""Fused training: many minibatches of forward, backward and optimiser in one compiled call."""

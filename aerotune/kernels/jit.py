@@ -1,0 +1,26 @@
+"""How the kernels are compiled."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+
+from aerotune.hashing import source_digest
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without its runtime Numba counts no references, and refuses code that would allocate.
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "nogil": True}
+
+
+def piece(function: Function) -> Function:
+    """Compile a function that only other compiled functions call."""
+    return cast(Function, njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+
+
+def entry_point(function: Function) -> Function:
+    """Compile a function that Python calls, and cache it on disk."""
+    # Numba notices a change to the function's own file only, so the cache entry is named after them all.
+    function.__qualname__ += f"_{source_digest(Path(__file__).parent)}"
+    return cast(Function, njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
