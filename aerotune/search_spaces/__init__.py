@@ -1,0 +1,1 @@
+"""The range grammar, and the presets of each method."""

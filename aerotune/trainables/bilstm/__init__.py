@@ -1,0 +1,1 @@
+"""The BiLSTM ensemble with adaptive hybrid sampling, and its baselines."""

@@ -1,0 +1,1 @@
+"""From raw recordings to the examples that a network trains on."""

@@ -1,0 +1,1 @@
+"""The recurrent networks that the LSTM methods and their baselines share."""
