@@ -1,0 +1,1 @@
+"""Starting and joining Ray, and the pool of warm workers."""

@@ -1,0 +1,156 @@
+"""Starts a private Ray on loopback, or joins a cluster, and leaves nothing behind."""
+
+import logging
+import os
+import secrets
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from unittest import mock
+
+import psutil
+
+from aerotune.errors import AerotuneError
+
+_ALWAYS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+}
+# A fit gets one core. One thread also keeps sums in one order, which the same seed's same result needs.
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_PRIVATE = ONE_THREAD | {
+    # Despite its name, this is what keeps Ray on Linux from listening on the machine's outward address.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    # Nothing reads a private Ray's events and metrics, and reporting them costs every call.
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_enable_metrics_collection": "0",
+}
+# Ray's socket paths lie under its folder, and a Unix socket's path is limited to 107 bytes.
+_LONGEST_TEMP_FOLDER = 24
+
+
+@contextmanager
+def ray_runtime(address: str | None = None) -> Iterator[None]:
+    """Use the caller's Ray if it runs, else the cluster at `address` or `RAY_ADDRESS`, else a private one."""
+    address = address or os.environ.get("RAY_ADDRESS")
+    private = address in (None, "", "local")
+    # A token of its own keeps other users of this machine out, and nothing is written to ~/.ray.
+    own = _PRIVATE | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _token()}
+    with mock.patch.dict(os.environ, _ALWAYS | (own if private and not _is_running() else {})):
+        import ray
+
+        if ray.is_initialized():
+            yield
+        else:
+            with _keeping_signal_handler(), _private_ray() if private else _joined_ray(str(address)):
+                yield
+
+
+def _is_running() -> bool:
+    return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
+
+
+@cache
+def _token() -> str:
+    """One for the life of the process, since Ray remembers the first that it reads."""
+    return os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)
+
+
+@contextmanager
+def _keeping_signal_handler() -> Iterator[None]:
+    """`ray.init` takes SIGTERM over, and never gives it back."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+        stack.enter_context(mock.patch("ray._private.utils.set_sigterm_handler"))
+        yield
+
+
+@contextmanager
+def _joined_ray(address: str) -> Iterator[None]:
+    import ray
+
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except Exception as error:
+        raise AerotuneError(
+            f"Cannot join the Ray cluster at {address}: {error} Check the address, or unset RAY_ADDRESS to run here."
+        ) from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _private_ray() -> Iterator[None]:
+    import ray
+    from ray._private import ray_constants, utils
+    from ray._private.node import Node
+
+    parent = tempfile.gettempdir()
+    folder = tempfile.mkdtemp(prefix="ray", dir=parent if len(os.fsencode(parent)) <= _LONGEST_TEMP_FOLDER else "/tmp")
+    cpus = utils.get_num_cpus()
+    if hasattr(os, "sched_getaffinity"):
+        cpus = min(cpus, len(os.sched_getaffinity(0)))
+    try:
+        with (
+            # Ray reads this when it is imported, which the caller may have done already.
+            mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+            # The API server asks cloud metadata addresses where it runs, and no setting stops it.
+            # The monitors serve autoscaling and log forwarding, which a private Ray has no use for.
+            mock.patch.multiple(
+                Node,
+                start_api_server=mock.DEFAULT,
+                start_monitor=mock.DEFAULT,
+                start_log_monitor=mock.DEFAULT,
+            ),
+            mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(filter(None, sys.path))),
+        ):
+            ray.init(
+                "local",
+                num_cpus=max(1, int(cpus)),
+                include_dashboard=False,
+                logging_level=logging.ERROR,
+                log_to_driver=False,
+                _temp_dir=folder,
+            )
+            yield
+    finally:
+        _end_private_ray(folder)
+
+
+def _end_private_ray(folder: str) -> None:
+    """`ray.shutdown` returns while workers and agents still run, and misses a start that was interrupted."""
+    import ray
+
+    ours: list[psutil.Process] = []
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if any(folder in argument for argument in child.cmdline()):
+                ours += [child, *child.children(recursive=True)]
+    try:
+        with mock.patch("ray._private.node.Node.kill_all_processes", lambda node, **_: _kill(ours)):
+            ray.shutdown()
+    finally:
+        _kill(ours)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _kill(processes: list[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()
+    for process in processes:
+        with suppress(psutil.Error):
+            # A process that is not our child is reaped by init, in its own time. Dead is enough.
+            while process.status() != psutil.STATUS_ZOMBIE:
+                with suppress(psutil.TimeoutExpired):
+                    process.wait(0.01)
+            process.wait(0)
