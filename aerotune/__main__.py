@@ -1,0 +1,5 @@
+"""`python -m aerotune`."""
+
+from aerotune.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Sweeps: their file, search, record and tracking, and the registry."""

@@ -1,0 +1,66 @@
+"""`aerotune check`: everything that `run` verifies before it starts, and what it would do."""
+
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from aerotune.arrays import Ints
+from aerotune.errors import listed
+from aerotune.platform.sweep import Sweep, open_sweep
+from aerotune.search_spaces.ranges import fixed, searched, written
+
+
+def check(file: str | PathLike[str]) -> dict[str, Any]:
+    """Validate the sweep file and its data, and describe the split and the space. Raises `InputError`."""
+    sweep = open_sweep(file)
+    dataset, split, problem = sweep.task.dataset, sweep.task.split, sweep.task.problem
+
+    def describe(rows: Ints) -> dict[str, Any]:
+        counts = np.bincount(dataset.labels[rows], minlength=len(dataset.classes)).tolist()
+        groups = sorted({dataset.groups[row] for row in rows})
+        named = {"names": listed(groups, 6)} if dataset.group_columns else {}
+        return {
+            "recordings": len(rows),
+            "groups": len(groups),
+            "classes": dict(zip(dataset.classes, counts, strict=True)),
+        } | named
+
+    parts: dict[str, Any] = {}
+    for number, partition in enumerate(split.partitions, 1):
+        suffix = f" {number}" if len(split.partitions) > 1 else ""
+        parts |= {
+            f"train{suffix}": describe(partition.train),
+            f"validation{suffix}": describe(partition.validation),
+        }
+    return {
+        "name": sweep.file.name,
+        "method": sweep.file.method,
+        "data": {"recordings": len(dataset)}
+        | {key: getattr(problem, key) for key in ("kind", "channels", "length", "sample_rate")},
+        "held_out": sweep.task.held_out,
+        "split": parts | {"test": describe(split.test)},
+        "trials": sweep.trials,
+        "fixed": fixed(sweep.space),
+        "searched": written(dict(searched(sweep.space))),
+        "notes": _notes(sweep),
+    }
+
+
+def _notes(sweep: Sweep) -> list[str]:
+    task, ranges, notes = sweep.task, searched(sweep.space), []
+    if len(task.split.partitions) > 1:
+        notes.append(
+            f"validation is small, so it rotates over {len(task.split.partitions)} folds; their models are averaged"
+        )
+    if task.dataset.rates is not None and len(rates := np.unique(task.dataset.rates)) > 1:
+        notes.append(f"sample rates differ ({listed(f'{rate:g}' for rate in rates)}), so all are brought to the lowest")
+    # Both ends of the space, and every single change to each.
+    for end in (0, -1):
+        base = fixed(sweep.space) | {name: entry.values[end] for name, entry in ranges.items()}
+        for values in (
+            base,
+            *(base | {name: value} for name, entry in ranges.items() for value in entry.values),
+        ):
+            notes += sweep.method.remarks(sweep.method.params_type.model_construct(None, **values), task.problem)
+    return list(dict.fromkeys(notes))

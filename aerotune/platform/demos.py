@@ -1,0 +1,58 @@
+"""`aerotune demo`: simulate data, sweep, promote and predict."""
+
+from pathlib import Path
+from typing import Any
+
+from aerotune.data.bearing_simulator import FAULT_ORDERS, simulate_bearings
+from aerotune.errors import InputError, suggestion
+from aerotune.platform.home import Home
+from aerotune.platform.prediction import predict
+from aerotune.platform.progress import Progress, Watcher, ignore
+from aerotune.platform.registry import promote
+from aerotune.platform.running import run
+
+_BEARINGS = """\
+# Simulated bearings: healthy, or with a fault on the inner race, the outer race or a ball.
+name: demo-{method}
+method: {method}
+data:
+  path: history/manifest.csv
+  group: bearing
+{more}search:
+  trials: {trials}
+"""
+
+
+def _rwi_lstm(folder: Path) -> tuple[str, Path]:
+    simulate_bearings(folder / "history", bearings=60)
+    orders = ", ".join(f"{order:.3f}" for order in FAULT_ORDERS.values())
+    text = _BEARINGS.format(method="rwi-lstm", more=f"  fault_orders: [{orders}]\n", trials=24)
+    return text, simulate_bearings(folder / "new", bearings=8, recordings=1, seed=1)
+
+
+def _bilstm(folder: Path) -> tuple[str, Path]:
+    simulate_bearings(folder / "history", bearings=60)
+    text = _BEARINGS.format(method="bilstm", more="  normal: healthy\n", trials=8)
+    return text, simulate_bearings(folder / "new", bearings=8, recordings=1, seed=1)
+
+
+# Each writes its data, and returns the sweep file's text and the path of new data to predict.
+_DEMOS = {"rwi-lstm": _rwi_lstm, "bilstm": _bilstm}
+
+
+def demo(method: str = "rwi-lstm", *, trials: int | None = None, watch: Watcher = ignore) -> dict[str, Any]:
+    """The whole path on simulated data. Returns the sweep's result, the promotion, and where the files are."""
+    if method not in _DEMOS:
+        raise InputError(f"There is no demo of '{method}'. {suggestion(method, _DEMOS)}")
+    folder = Home.current().folder / "demo" / method
+    file, predictions = folder / "sweep.yaml", folder / "predictions.csv"
+    watch(Progress(f"demo-{method}", "simulating data"))
+    text, new_data = _DEMOS[method](folder)
+    # The user may have edited it since the last demo.
+    if not file.exists():
+        file.write_text(text, "utf-8")
+    result = run(file, trials, watch=watch)
+    watch(Progress(result["name"], "registering the winner"))
+    promotion = promote(result["name"])
+    predict(promotion["uri"], new_data, predictions)
+    return result | {"promotion": promotion, "file": str(file), "predictions": str(predictions)}

@@ -1,0 +1,29 @@
+"""Asynchronous successive halving. Its rungs are rebuilt from the record, where Tune's would be lost."""
+
+import bisect
+import math
+from collections import defaultdict
+
+from aerotune.platform.record import Trial
+
+REDUCTION = 3
+# The first step of a long trial says little about its last, so such a trial is first judged at step 3.
+_LONG_TRIAL = 9
+
+
+class Halving:
+    def __init__(self) -> None:
+        self._rungs: defaultdict[int, list[float]] = defaultdict(list)
+
+    def restore(self, trial: Trial) -> None:
+        for step in range(1, len(trial.values) + 1):
+            self.survives(trial, step)
+
+    def survives(self, trial: Trial, step: int) -> bool:
+        """Whether the trial's best value by this step is in the top third of those that have come so far."""
+        is_rung = step == REDUCTION ** round(math.log(step, REDUCTION))
+        if not is_rung or step >= trial.total_steps or (step == 1 and trial.total_steps >= _LONG_TRIAL):
+            return True
+        rung, value = self._rungs[step], max(trial.values[:step])
+        bisect.insort(rung, value)
+        return value >= rung[-math.ceil(len(rung) / REDUCTION)]

@@ -1,0 +1,140 @@
+"""A sweep ready to run: its file checked, its data read and split, and its space settled. Ray has not started."""
+
+import math
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from aerotune.errors import InputError, suggestion
+from aerotune.platform.space import corner, fit_to_data, published_values, read_space, samples_needed
+from aerotune.platform.sweep_file import MAX_TRIALS, SweepFile, read_sweep_file
+from aerotune.platform.task import Task, open_task
+from aerotune.platform.yaml_text import Document
+from aerotune.search_spaces.ranges import Range, Space, Value, fixed, searched, written
+from aerotune.trainables.catalogue import find_method, presets_of
+from aerotune.trainables.contract import Method
+from aerotune.trainables.model import Model
+
+_DEFAULT_TRIALS, _SMOKE_TRIALS = 32, 4
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A sweep file, checked as far as it can be without reading its data."""
+
+    file: SweepFile
+    document: Document
+    method: Method[Any]
+    preset: Space
+    own: Space
+    start: list[Space]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    file: SweepFile
+    method: Method[Any]
+    space: Space
+    start: list[dict[str, Value]]
+    task: Task
+    experiment: str
+    folder: Path  # of the sweep file, where a user's own method may lie
+
+    @property
+    def sampler(self) -> str:
+        return self.file.search.sampler or self.method.sampler
+
+    @cached_property
+    def trials(self) -> int:
+        """The budget. Without ranges, further trials would differ only by their seeds."""
+        given, ranges = self.file.search.trials, searched(self.space).values()
+        if self.sampler == "grid":
+            from aerotune.platform.sampler import grid_values
+
+            size = math.prod(len(grid_values(entry)) for entry in ranges) + len(self.start)
+            return min(given or size, size, MAX_TRIALS)
+        return given or (1 if not ranges else _SMOKE_TRIALS if self.file.preset == "smoke" else _DEFAULT_TRIALS)
+
+    def identity(self) -> dict[str, Any]:
+        """All that must stay the same for trials to be comparable."""
+        search = self.file.search.model_dump(include={"seed", "metric", "prune"}) | {"sampler": self.sampler}
+        return (
+            {
+                "method": self.file.method,
+                "data": self.task.dataset.fingerprint,
+                "split": self.task.split_fingerprint,
+            }
+            | {f"data.{name}": getattr(self.task.problem, name) for name in ("kind", "normal", "fault_orders")}
+            | {f"params.{name}": entry for name, entry in written(self.space).items()}
+            | {f"search.{name}": value for name, value in search.items()}
+        )
+
+    def model(self, params: dict[str, Value], state: Any) -> Model:
+        return self.task.model(self.file.method, params, state)
+
+
+def read_settings(path: str | PathLike[str], trials: int | None = None) -> Settings:
+    file, document = read_sweep_file(Path(path))
+    if trials is not None:
+        if not 1 <= trials <= MAX_TRIALS:
+            raise InputError(f"The number of trials is {trials}, but must be from 1 to {MAX_TRIALS:,}.")
+        file = file.model_copy(update={"search": file.search.model_copy(update={"trials": trials})})
+    if ":" in file.method and (folder := str(Path(path).resolve().parent)) not in sys.path:
+        sys.path.append(folder)
+    return settle(file, document)
+
+
+def settle(file: SweepFile, document: Document) -> Settings:
+    try:
+        method = find_method(file.method)
+    except InputError as error:
+        raise document.error(("method",), str(error)) from None
+    presets = presets_of(file.method, method)
+    if file.preset not in presets:
+        raise document.error(("preset",), f"there is no preset '{file.preset}'. {suggestion(file.preset, presets)}")
+    preset = read_space(method, presets[file.preset], document, ("preset",))
+    own = read_space(method, file.params, document, ("params",))
+    start = [read_space(method, point, document, ("search", "start", at)) for at, point in enumerate(file.search.start)]
+    for name in method.params_type.model_fields.keys() - (published_values(method) | preset | own).keys():
+        raise document.error(("params",), f"'params.{name}' has no default. Give it a value or a range.")
+    return Settings(file, document, method, preset, own, start)
+
+
+def open_sweep(path: str | PathLike[str], trials: int | None = None) -> Sweep:
+    settings = read_settings(path, trials)
+    return sweep_on(settings, open_task(settings.file.data, settings.file.split))
+
+
+def sweep_on(settings: Settings, task: Task) -> Sweep:
+    file, document, method, problem = settings.file, settings.document, settings.method, task.problem
+    for name in settings.own.keys() & set(method.unused(problem)):
+        raise document.error(("params", name), f"'params.{name}' has no effect on {problem.kind}. Remove it.")
+    space = fit_to_data(method, settings.preset, settings.own, problem)
+    task.require_length(samples_needed(method, corner(method, space, problem, max), problem))
+
+    ranges = searched(space)
+    for at, point in enumerate(settings.start):
+        for name, value in point.items():
+            if isinstance(value, Range) or not (value in ranges[name] if name in ranges else value == space.get(name)):
+                allowed = written(space).get(name)
+                raise document.error(
+                    ("search", "start", at, name),
+                    f"this starting value of '{name}' is not one that 'params' allows ({allowed}). Change either.",
+                )
+    # The paper's values are tried too, wherever the space allows them.
+    paper = {
+        name: value for name, value in published_values(method).items() if name in ranges and value in ranges[name]
+    }
+    start = [{name: value for name, value in fixed(point).items() if name in ranges} for point in settings.start]
+    return Sweep(
+        file,
+        method,
+        space,
+        [point for point in (*start, paper) if point],
+        task,
+        file.name,
+        document.path.resolve().parent,
+    )

@@ -1,0 +1,29 @@
+"""What runs on Tune's actors. They only coordinate, so they are few, small and reused."""
+
+from typing import Any
+
+import ray
+from ray import tune
+
+from aerotune.platform.stepping import take_steps
+from aerotune.trainables.contract import Development, Method
+
+
+class CohortTrainable(tune.Trainable):
+    """Takes a trial, or a cohort of trials, through its steps. It keeps no state that a restart would lose."""
+
+    def setup(self, config: dict[str, Any], method: Method[Any], data: Development, broker: Any) -> None:  # type: ignore[override]
+        self._method, self._data, self._broker = method, data, broker
+        self.reset_config(config)
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self._cohort, self._letter = new_config["cohort"], -1
+        return True
+
+    def step(self) -> dict[str, Any]:
+        self._letter, orders = ray.get(self._broker.collect.remote(self._cohort, self._letter))
+        if not orders:
+            return {"done": True}
+        return {
+            "reports": take_steps(self._method, self._data, orders, lambda jobs: ray.get(self._broker.run.remote(jobs)))
+        }
