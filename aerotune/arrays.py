@@ -4,6 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from safetensors import numpy as safetensors
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
@@ -22,3 +23,12 @@ def under(prefix: object, state: State) -> State:
     """The inverse of `nest`: the part of `state` that lies under `prefix`."""
     start = f"{prefix}/"
     return {key.removeprefix(start): value for key, value in state.items() if key.startswith(start)}
+
+
+def to_bytes(state: State) -> bytes:
+    # safetensors writes an array's memory as it lies, whatever its strides.
+    return safetensors.save({name: np.asarray(values, order="C") for name, values in state.items()})
+
+
+def from_bytes(stored: bytes) -> State:
+    return safetensors.load(stored)

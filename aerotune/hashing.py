@@ -3,6 +3,7 @@
 import hashlib
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 PACKAGE = Path(__file__).parent
 
@@ -10,6 +11,11 @@ PACKAGE = Path(__file__).parent
 def digest(*parts: object) -> str:
     """A digest of plain values. Their `repr` must show them whole, so pass no arrays."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def array_digest(values: Any) -> str:
+    """A digest of a contiguous array's bytes."""
+    return hashlib.sha256(values.data).hexdigest()[:32]
 
 
 def derive_seed(*parts: object) -> int:

@@ -22,6 +22,7 @@ ModelUri = Annotated[str, typer.Argument(metavar="MODEL_URI", help="Such as mode
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
 Trials = Annotated[int | None, typer.Option(help="The number of trials in all, in place of the file's.")]
 Address = Annotated[str | None, typer.Option(help="A Ray cluster to join. Default: RAY_ADDRESS, else this machine.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="A CSV, TSV or Parquet file. Default: print CSV.")]
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(help="The port to listen on.")]
 
@@ -30,6 +31,22 @@ _INTERRUPTED = 130
 
 def _show(result: Any, as_json: bool, summary: Callable[[Any], Iterable[str]]) -> None:
     print(json.dumps(result) if as_json else "\n".join(summary(result)))
+
+
+def _show_table(table: Any, output: Path | None, as_json: bool) -> None:
+    from aerotune.platform.output import as_csv
+
+    if output:
+        _show({"rows": len(table), "output": str(output)} | table.attrs, as_json, summaries.written)
+    elif as_json:
+        print(
+            json.dumps(
+                {"rows": len(table), "table": json.loads(table.to_json(orient="records", double_precision=15))}
+                | table.attrs
+            )
+        )
+    else:
+        as_csv(table, sys.stdout)
 
 
 def _print_version(wanted: bool) -> None:
@@ -74,6 +91,34 @@ def run(file: File, trials: Trials = None, address: Address = None, as_json: Jso
 
 
 @app.command()
+def compare(
+    file: File,
+    seeds: Annotated[int, typer.Option(help="How many times to repeat everything.")] = 3,
+    trials: Annotated[int | None, typer.Option(help="Each method's budget, in place of the file's.")] = None,
+    baseline: Annotated[
+        list[str] | None, typer.Option(help="Compare with this method only. Repeat it for more.")
+    ] = None,
+    ablations: Annotated[bool, typer.Option(help="Also change the winner's settings one at a time.")] = True,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """Compare a method with its baselines and its ablations."""
+    with progress_display() as watch:
+        result = aerotune.compare(
+            file, seeds, trials, baselines=baseline or None, ablations=ablations, address=address, watch=watch
+        )
+    _show(result, as_json, summaries.compare)
+
+
+@app.command()
+def features(file: File, output: Output = None, as_json: Json = False) -> None:
+    """Write the extracted features as a table."""
+    with progress_display() as watch:
+        table = aerotune.features(file, output, watch=watch)
+    _show_table(table, output, as_json)
+
+
+@app.command()
 def promote(name: Name, as_json: Json = False) -> None:
     """Register a sweep's winner, and make it the champion."""
     _show(aerotune.promote(name), as_json, summaries.promote)
@@ -83,24 +128,15 @@ def promote(name: Name, as_json: Json = False) -> None:
 def predict(
     model_uri: ModelUri,
     data: Annotated[Path, typer.Argument(metavar="DATA", help="A file, a folder or a manifest.")],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A CSV, TSV or Parquet file. Default: print CSV.")
-    ] = None,
+    output: Output = None,
     sample_rate: Annotated[float | None, typer.Option(help="Of all the recordings, in samples per second.")] = None,
     rpm: Annotated[float | None, typer.Option(help="The shaft speed of all the recordings.")] = None,
     as_json: Json = False,
 ) -> None:
     """Predict with a registered model."""
-    from aerotune.platform.output import as_csv
-
     with progress_display() as watch:
         table = aerotune.predict(model_uri, data, output, sample_rate=sample_rate, rpm=rpm, watch=watch)
-    if output:
-        _show({"rows": len(table), "output": str(output)}, as_json, summaries.written)
-    elif as_json:
-        print(json.dumps({"rows": len(table), "predictions": json.loads(table.to_json(orient="records"))}))
-    else:
-        as_csv(table, sys.stdout)
+    _show_table(table, output, as_json)
 
 
 @app.command()

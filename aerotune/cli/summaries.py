@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 Result = Mapping[str, Any]
+_HEADLINES = ("accuracy", "f1", "auc", "miss_rate", "false_alarm_rate", "age_correlation", "trend_age_correlation")
 
 
 def table(rows: Sequence[Sequence[object]]) -> Iterator[str]:
@@ -45,6 +46,8 @@ def scores(result: Result) -> Iterator[str]:
         for name, own in result["baselines"].items()
     ]
     yield from table(rows)
+    others = [name for name in _HEADLINES if name in best["test"] and name != metric]
+    yield f"  The winner on test: {settings({name: best['test'][name] for name in others})}"
     yield "  The winner was chosen on validation, so only its test score is an estimate."
     for part, groups in best["per_group"].items():
         yield f"  Too few {part} groups for an interval. Each one's score: {settings(groups)}"
@@ -64,7 +67,7 @@ def check(result: Result) -> Iterator[str]:
     classes = list(parts["test"]["classes"])
     rows = [["", "rows", "groups", *classes, ""]]
     rows += [
-        [name, part["recordings"], part["groups"], *part["classes"].values(), part.get("names", "")]
+        [name, part["rows"], part["groups"], *part["classes"].values(), part.get("names", "")]
         for name, part in parts.items()
     ]
     yield from table(rows)
@@ -96,3 +99,26 @@ def demo(result: Result) -> Iterator[str]:
 
 def written(result: Result) -> Iterator[str]:
     yield f"Wrote {result['rows']:,} rows to {result['output']}."
+    if "params" in result:
+        yield f"Settings: {settings(result['params'])}"
+
+
+def compare(result: Result) -> Iterator[str]:
+    yield (
+        f"Test scores on {result['held_out']}: "
+        f"mean ± deviation over {result['seeds']} seeds, at {result['trials']} trials each."
+    )
+    names = [name for name in result["rows"][0]["mean"] if not name.startswith(("window_", "log_loss"))]
+    for study in dict.fromkeys(row["study"] for row in result["rows"]):
+        rows = [
+            [row["label"], *(f"{row['mean'][name]:.3f} ± {row['deviation'][name]:.3f}" for name in names)]
+            for row in result["rows"]
+            if row["study"] == study
+        ]
+        yield ""
+        yield from table([[study, *names], *rows])
+    for title, rows in result["tables"].items():
+        yield f"\n{title}"
+        yield from table([[*map(_value, row)] for row in rows])
+    yield from _notes(result)
+    yield f"\nTables and plots: {result['folder']}"

@@ -15,8 +15,8 @@ from typing import Any
 import ray
 
 from aerotune.cluster.disk_cache import DiskCache
-from aerotune.cluster.worker import Failure, Shared, Worker, size_of
-from aerotune.trainables.recipes import Job, Recipe
+from aerotune.cluster.worker import Shared, Worker, size_of
+from aerotune.trainables.recipes import Failure, Job, Recipe
 
 # Quick fits travel together until a call lasts this long, which makes its round trip negligible.
 _PACK_SECONDS = 0.05

@@ -1,7 +1,6 @@
 """A warm process that runs jobs: fits, preparation and scoring."""
 
 import time
-import traceback
 from collections import OrderedDict
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
@@ -9,24 +8,9 @@ from typing import Any
 import numpy as np
 import ray
 
-from aerotune.trainables.recipes import Job, ScreenedOutError, TrialError
+from aerotune.trainables.recipes import Failure, Job
 
 _RECENT_VALUES, _RECENT_BYTES = 64, 256 * 2**20
-
-
-@dataclass(frozen=True)
-class Failure:
-    """Stands in for the result of a job that raised, so that it never fails its pack."""
-
-    message: str
-    details: str = ""
-    screened_out: bool = False
-
-    @classmethod
-    def of(cls, error: Exception) -> "Failure":
-        if isinstance(error, TrialError):
-            return cls(str(error), screened_out=isinstance(error, ScreenedOutError))
-        return cls(f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """A labelled data set, read once from end to end so that bad input is refused before any training."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,34 +10,25 @@ import numpy as np
 from aerotune.arrays import Floats, Ints
 from aerotune.data.readers import find_recordings, join_table
 from aerotune.data.recordings import Block, Recordings, blocks_of, resample
+from aerotune.data.rows import Population
 from aerotune.data.spec import DataSpec
 from aerotune.data.text import column_key, spelling_key, unify_spellings
 from aerotune.errors import InputError, listed, suggestion
-from aerotune.hashing import digest
+from aerotune.hashing import array_digest, digest
 
 # Rates this close are one rate, written with more or fewer digits.
 RATE_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
-class Dataset:
+class Dataset(Population):
+    rows: Recordings
     spec: DataSpec
-    recordings: Recordings
-    classes: tuple[str, ...]
-    labels: Ints
-    groups: list[str]
     rates: Floats | None  # samples per second
     rpm: Floats | None  # read only where `fault_orders` needs it
     lengths: Ints
     ranges: Floats  # [recordings, 2, channels]: each channel's lowest and highest sample
     hashes: list[str]
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    @property
-    def group_columns(self) -> tuple[str, ...]:
-        return self.spec.group or self.recordings.group
 
     @cached_property
     def fingerprint(self) -> str:
@@ -52,18 +42,21 @@ class Dataset:
 
     def normal_class(self, rows: Ints) -> int:
         """The healthy class: the one that `data.normal` names, or the commonest among `rows`."""
-        if self.spec.normal is None:
+        if self.spec.normal is None or self.classes == ("",):
             return int(np.bincount(self.labels[rows]).argmax())
         keys = [spelling_key(name) for name in self.classes]
         if spelling_key(self.spec.normal) not in keys:
             raise InputError(
-                f"data.normal is '{self.spec.normal}', which is no class in {self.recordings.source}. "
+                f"data.normal is '{self.spec.normal}', which is no class in {self.rows.source}. "
                 + suggestion(self.spec.normal, self.classes)
             )
         return keys.index(spelling_key(self.spec.normal))
 
+    def signal_range(self, rows: Ints) -> tuple[tuple[float, ...], ...]:
+        return tuple(self.ranges[rows, 0].min(axis=0).tolist()), tuple(self.ranges[rows, 1].max(axis=0).tolist())
+
     def blocks(self, rows: Ints, rate: float | None) -> Iterator[Block]:
-        return blocks_of(at_rate(self.recordings.load(row), row, self.rates, self.rpm, rate) for row in rows)
+        return blocks_of(at_rate(self.rows.load(row), row, self.rates, self.rpm, rate) for row in rows)
 
 
 def at_rate(
@@ -84,11 +77,12 @@ def open_recordings(spec: DataSpec) -> Recordings:
     return recordings
 
 
-def survey(spec: DataSpec, recordings: Recordings) -> Dataset:
-    names = unify_spellings(recordings.column(spec.label, "data.label"))
+def survey(spec: DataSpec, recordings: Recordings, labelled: bool = True) -> Dataset:
+    names = unify_spellings(recordings.column(spec.label, "data.label")) if labelled else [""] * len(recordings)
     classes = tuple(sorted(set(names), key=spelling_key))
     position = {name: label for label, name in enumerate(classes)}
-    columns = [unify_spellings(recordings.column(name, "data.group")) for name in spec.group or recordings.group]
+    group_columns = spec.group or recordings.group
+    groups = recordings.joined(group_columns, "data.group")
     rates = recordings.numbers(spec.sample_rate, "sample_rate") if spec.kind == "signals" else None
     rpm = recordings.numbers(spec.rpm, "rpm") if spec.fault_orders else None
     if spec.fault_orders and (rates is None or rpm is None):
@@ -99,7 +93,7 @@ def survey(spec: DataSpec, recordings: Recordings) -> Dataset:
         values = recordings.load(row)
         shapes.append(values.shape)
         ranges.append((values.min(axis=1), values.max(axis=1)))
-        hashes.append(hashlib.sha256(values.data).hexdigest()[:32])
+        hashes.append(array_digest(values))
     channels = Counter(shape[0] for shape in shapes).most_common(1)[0][0]
     for row, shape in enumerate(shapes):
         if shape[0] != channels:
@@ -108,19 +102,19 @@ def survey(spec: DataSpec, recordings: Recordings) -> Dataset:
                 "Pick the same ones in each with data.channels."
             )
 
-    if columns:
-        groups = ["/".join(values) for values in zip(*columns, strict=True)]
-    else:
+    if not group_columns:
         # Copies of one recording are one group, so they cannot land on both sides of a split.
         first_copy: dict[str, str] = {}
         groups = [first_copy.setdefault(content, name) for content, name in zip(hashes, recordings.ids, strict=True)]
     labels, lengths = np.array([position[name] for name in names]), np.array([shape[1] for shape in shapes])
-    return Dataset(spec, recordings, classes, labels, groups, rates, rpm, lengths, np.array(ranges), hashes)
+    return Dataset(
+        recordings, classes, labels, groups, group_columns, hashes, spec, rates, rpm, lengths, np.array(ranges)
+    )
 
 
 def require_classes(dataset: Dataset) -> None:
     if len(dataset.classes) < 2:
         raise InputError(
-            f"{dataset.recordings.source} has only one class, '{listed(dataset.classes)}', in '{dataset.spec.label}'. "
+            f"{dataset.rows.source} has only one class, '{listed(dataset.classes)}', in '{dataset.spec.label}'. "
             "A classifier needs two or more: add recordings, or name another column under data.label."
         )

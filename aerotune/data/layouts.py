@@ -70,7 +70,7 @@ def read_ucr(path: Path) -> Recordings:
     for file, _, _ in rows:
         ids.append(f"{file.stem}/{counted[file]}")
         counted[file] += 1
-    return Recordings(path, ids, columns, read, lambda index: f"{rows[index][0]}, line {rows[index][1]}")
+    return Recordings(path, ids, columns, read, place=lambda index: f"{rows[index][0]}, line {rows[index][1]}")
 
 
 def read_hit(path: Path) -> Recordings:
@@ -99,7 +99,7 @@ def read_hit(path: Path) -> Recordings:
         return np.concatenate(list(read_arrays(file)["x"][span, :_HIT_SIGNAL_ROWS]), axis=1)
 
     ids = [f"{file.stem}/{span.start // _HIT_SEGMENTS_PER_ACQUISITION}" for file, span in acquisitions]
-    return Recordings(path, ids, columns, read, lambda index: f"{path}, {ids[index]}", ("file", "speeds"))
+    return Recordings(path, ids, columns, read, ("file", "speeds"), place=lambda index: f"{path}, {ids[index]}")
 
 
 def read_airbus(path: Path) -> Recordings:
@@ -120,7 +120,7 @@ def read_airbus(path: Path) -> Recordings:
         ids,
         columns,
         lambda index: _read_frame(*rows[index][:2])[None],
-        lambda index: f"{path}, {ids[index]}",
+        place=lambda index: f"{path}, {ids[index]}",
     )
 
 

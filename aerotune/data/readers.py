@@ -11,11 +11,9 @@ from aerotune.data import layouts
 from aerotune.data.array_files import ARRAY_SUFFIXES, Arrays, pick_channels, read_arrays, read_recording
 from aerotune.data.recordings import Recordings
 from aerotune.data.spec import Reading
-from aerotune.data.tables import read_table
+from aerotune.data.tables import TABLE_SUFFIXES, read_table
 from aerotune.data.text import column_key, spelling_key
 from aerotune.errors import InputError, listed
-
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
 def find_recordings(path: Path, reading: Reading) -> Recordings:
@@ -58,7 +56,7 @@ def _one_per_file(source: Path, folder: Path, names: list[str], reading: Reading
     def read(index: int) -> NDArray[Any]:
         return read_recording(folder / names[index], reading.channels, time_first=reading.kind == "sequences")
 
-    return Recordings(source, names, {}, read, lambda index: str(folder / names[index]))
+    return Recordings(source, names, {}, read, place=lambda index: str(folder / names[index]))
 
 
 def _from_manifest(path: Path, reading: Reading) -> Recordings:
@@ -73,12 +71,18 @@ def _from_manifest(path: Path, reading: Reading) -> Recordings:
     return found
 
 
-def _from_folder(folder: Path, reading: Reading) -> Recordings:
-    """Every array file below `folder`. Each takes its label from the subfolder that it is in."""
-    found = (path.relative_to(folder) for path in folder.rglob("*") if path.suffix.casefold() in ARRAY_SUFFIXES)
+def files_under(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """Paths relative to `folder`, without hidden files."""
+    found = (path.relative_to(folder) for path in folder.rglob("*") if path.suffix.casefold() in suffixes)
     files = sorted(file for file in found if not any(part.startswith(".") for part in file.parts))
     if not files:
-        raise InputError(f"{folder} holds no {listed(ARRAY_SUFFIXES)} files. Check the path.")
+        raise InputError(f"{folder} holds no {listed(suffixes)} files. Check the path.")
+    return files
+
+
+def _from_folder(folder: Path, reading: Reading) -> Recordings:
+    """Every array file below `folder`. Each takes its label from the subfolder that it is in."""
+    files = files_under(folder, ARRAY_SUFFIXES)
     labels = [file.parts[0] if len(file.parts) > 1 else "" for file in files]
     recordings = _one_per_file(folder, folder, [file.as_posix() for file in files], reading)
     return replace(recordings, columns={"label": labels} if any(labels) else {})
@@ -97,7 +101,7 @@ def _from_array_file(path: Path, reading: Reading) -> Recordings:
         raise InputError(f"{path}: 'x' is shaped {x.shape}, but {reading.kind} are {expected}.")
     stack = x.transpose(0, 2, 1) if reading.kind == "sequences" else x.reshape(len(x), -1, x.shape[-1])
     ids = [str(index) for index in range(len(x))]
-    found = Recordings(path, ids, _columns(arrays, len(x)), stack.__getitem__, lambda row: f"{path}, x[{row}]")
+    found = Recordings(path, ids, _columns(arrays, len(x)), stack.__getitem__, place=lambda row: f"{path}, x[{row}]")
     return _with_channels(found, reading)
 
 

@@ -16,8 +16,8 @@ class Section(BaseModel):
     )
 
 
-def _as_list(value: Any) -> Any:
-    return value if value is None or isinstance(value, list | tuple) else [value]
+def as_list(value: Any) -> Any:
+    return () if value is None else value if isinstance(value, list | tuple) else [value]
 
 
 def _as_positive_number(value: Any) -> float | None:
@@ -30,7 +30,7 @@ def _as_positive_number(value: Any) -> float | None:
     return number
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Word = BeforeValidator(lambda value: value.strip().casefold() if isinstance(value, str) else value)
 
 
@@ -58,7 +58,7 @@ class DataSpec(Reading):
     group: Names = ()
     normal: str | None = None
     # The bearing's fault frequencies as multiples of shaft speed.
-    fault_orders: Annotated[tuple[Annotated[float, Field(gt=0)], ...], BeforeValidator(_as_list)] = ()
+    fault_orders: Annotated[tuple[Annotated[float, Field(gt=0)], ...], BeforeValidator(as_list)] = ()
 
     def reading(self) -> Reading:
         return Reading(**self.model_dump(include=set(Reading.model_fields)))

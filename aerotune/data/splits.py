@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from aerotune.arrays import Flags, Ints
-from aerotune.data.dataset import Dataset
 from aerotune.data.dealing import deal, groups_per_class
+from aerotune.data.rows import Population
 from aerotune.data.spec import SplitSpec
 from aerotune.data.text import parse_number, spelling_key
 from aerotune.errors import InputError, listed, suggestion
@@ -38,12 +38,20 @@ class Split:
         """Every row that training or a choice may see."""
         return np.union1d(self.partitions[0].train, self.partitions[0].validation)
 
+    def within_development(self) -> tuple[Partition, ...]:
+        """The partitions, with rows numbered among those outside test."""
+        rows = self.development
+        return tuple(
+            Partition(np.searchsorted(rows, each.train), np.searchsorted(rows, each.validation))
+            for each in self.partitions
+        )
 
-def make_split(dataset: Dataset, spec: SplitSpec) -> Split:
-    groups = _seeded_numbers(dataset.groups, spec.seed)
-    test, validation = _given(dataset, spec, "test"), _given(dataset, spec, "validation")
+
+def make_split(population: Population, spec: SplitSpec) -> Split:
+    groups = _seeded_numbers(population.groups, spec.seed)
+    test, validation = _given(population, spec, "test"), _given(population, spec, "validation")
     if (both := test & validation).any():
-        name = dataset.groups[both.argmax()]
+        name = population.groups[both.argmax()]
         raise InputError(f"Group '{name}' is in both test and validation. Keep it in one, under split.")
     shares = [part if isinstance(part, float) else 0 for part in (spec.test, spec.validation)]
     if sum(shares) >= 1:
@@ -51,26 +59,26 @@ def make_split(dataset: Dataset, spec: SplitSpec) -> Split:
     test_share, validation_share = (0 if test.any() else shares[0]), shares[1]
 
     def dealt(free: Flags, part_shares: list[float]) -> Ints:
-        parts = np.full(len(dataset), -1)
-        parts[free] = deal(groups[free], dataset.labels[free], part_shares)
+        parts = np.full(len(population), -1)
+        parts[free] = deal(groups[free], population.labels[free], part_shares)
         return parts
 
-    fewest = _require_groups(dataset, groups, ~test & ~validation, 1 + (not test.any()) + (not validation.any()))
+    fewest = _require_groups(population, groups, ~test & ~validation, 1 + (not test.any()) + (not validation.any()))
     if not test.any():
         test = dealt(~validation, [1 - test_share, test_share]) == 1
-        fewest = _require_groups(dataset, groups, ~test & ~validation, 1 + (not validation.any()))
+        fewest = _require_groups(population, groups, ~test & ~validation, 1 + (not validation.any()))
     validations = [validation]
     if not validation.any():
         share = validation_share / (1 - test_share)
         validations = [dealt(~test, [1 - share, share]) == 1]
-        counts = np.bincount(dataset.labels[validations[0]], minlength=len(dataset.classes))
+        counts = np.bincount(population.labels[validations[0]], minlength=len(population.classes))
         if counts.min() < MIN_VALIDATION_PER_CLASS:
             folds = dealt(~test, [1] * min(ROTATIONS, fewest))
             validations = [folds == fold for fold in range(folds.max() + 1)]
 
     for held_out in validations:
-        _require_groups(dataset, groups, ~test & ~held_out, 1)
-        _refuse_leaks(dataset, np.where(test, "test", np.where(held_out, "validation", "train")).tolist(), spec)
+        _require_groups(population, groups, ~test & ~held_out, 1)
+        _refuse_leaks(population, np.where(test, "test", np.where(held_out, "validation", "train")).tolist(), spec)
     partitions = (Partition(np.flatnonzero(~test & ~rows), np.flatnonzero(rows)) for rows in validations)
     return Split(np.flatnonzero(test), tuple(partitions), groups)
 
@@ -82,14 +90,14 @@ def _seeded_numbers(names: list[str], seed: int) -> Ints:
     return np.array([number[name] for name in names])
 
 
-def _given(dataset: Dataset, spec: SplitSpec, part: str) -> Flags:
+def _given(population: Population, spec: SplitSpec, part: str) -> Flags:
     """The rows that the user put in `part`, by naming groups or with a `split` column."""
-    in_column = np.zeros(len(dataset), bool)
-    if "split" in dataset.recordings.columns:
-        values = dataset.recordings.column("split", "the split")
+    in_column = np.zeros(len(population), bool)
+    if "split" in population.rows.columns:
+        values = population.rows.column("split", "the split")
         for value in dict.fromkeys(values):
             if spelling_key(value) not in _PART_NAMES:
-                place = dataset.recordings.place(values.index(value))
+                place = population.rows.place(values.index(value))
                 raise InputError(f"{place}: 'split' is '{value}', but must be train, validation or test.")
         in_column = np.isin(values, [value for value in set(values) if _PART_NAMES[spelling_key(value)] == part])
     names = getattr(spec, part)
@@ -97,52 +105,52 @@ def _given(dataset: Dataset, spec: SplitSpec, part: str) -> Flags:
         return in_column
     if in_column.any():
         raise InputError(
-            f"split.{part} names groups, but the 'split' column of {dataset.recordings.source} already has "
+            f"split.{part} names groups, but the 'split' column of {population.rows.source} already has "
             f"{part} rows. Remove one of the two."
         )
-    return np.isin(dataset.groups, [_find_group(dataset, name, part) for name in names])
+    return np.isin(population.groups, [_find_group(population, name, part) for name in names])
 
 
-def _find_group(dataset: Dataset, name: str, part: str) -> str:
+def _find_group(population: Population, name: str, part: str) -> str:
     def as_number(text: str) -> object:
         try:
             return parse_number(text)
         except ValueError:
             return text
 
-    known = list(dict.fromkeys(dataset.groups))
+    known = list(dict.fromkeys(population.groups))
     for key in (spelling_key, as_number):
         matches = [group for group in known if key(group) == key(name)]
         if len(matches) == 1:
             return matches[0]
-    advice = suggestion(name, known) if dataset.group_columns else "Name the column of groups under data.group."
-    raise InputError(f"split.{part} names '{name}', which is no group in {dataset.recordings.source}. {advice}")
+    advice = suggestion(name, known) if population.group_columns else "Name the column of groups under data.group."
+    raise InputError(f"split.{part} names '{name}', which is no group in {population.rows.source}. {advice}")
 
 
-def _require_groups(dataset: Dataset, groups: Ints, rows: Flags, needed: int) -> int:
+def _require_groups(population: Population, groups: Ints, rows: Flags, needed: int) -> int:
     """The fewest groups that any class has among `rows`, which must be at least `needed`."""
-    counts = groups_per_class(groups[rows], dataset.labels[rows], len(dataset.classes))
+    counts = groups_per_class(groups[rows], population.labels[rows], len(population.classes))
     if counts.min() < needed:
-        unit = f"groups by {listed(dataset.group_columns)}" if dataset.group_columns else "distinct recordings"
+        unit = f"groups by {listed(population.group_columns)}" if population.group_columns else "distinct recordings"
         outside = "" if rows.all() else " outside those held out"
         raise InputError(
-            f"{dataset.recordings.source} has too few groups to split: class '{dataset.classes[counts.argmin()]}' "
+            f"{population.rows.source} has too few groups to split: class '{population.classes[counts.argmin()]}' "
             f"has {counts.min()} {unit}{outside} and needs {needed}. Add data, hold out less, choose a finer "
             "data.group, or set `split: {by: time}` to test on later stretches of the same units."
         )
     return int(counts.min())
 
 
-def _refuse_leaks(dataset: Dataset, parts: list[str], spec: SplitSpec) -> None:
-    checks = [(dataset.hashes, "hold the same samples", "Remove one copy")]
+def _refuse_leaks(population: Population, parts: list[str], spec: SplitSpec) -> None:
+    checks = [(population.hashes, "hold the same samples", "Remove one copy")]
     if spec.by == "group":
-        checks.append((dataset.groups, "are of one group", "Keep each group in one part, or change data.group"))
+        checks.append((population.groups, "are of one group", "Keep each group in one part, or change data.group"))
     for keys, relation, remedy in checks:
         first: dict[str, int] = {}
         for row, key in enumerate(keys):
             other = first.setdefault(key, row)
             if parts[other] != parts[row]:
                 raise InputError(
-                    f"{dataset.recordings.place(other)} ({parts[other]}) and {dataset.recordings.place(row)} "
+                    f"{population.rows.place(other)} ({parts[other]}) and {population.rows.place(row)} "
                     f"({parts[row]}) {relation}, so the score would not be for unseen data. {remedy}."
                 )

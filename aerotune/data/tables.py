@@ -1,15 +1,21 @@
 """Manifests and label tables: delimited text with a header, as spreadsheets save it."""
 
 import csv
+from collections import Counter
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
-from aerotune.data.text import column_key, read_text
+from aerotune.data.text import column_key, read_text, reading_text
 from aerotune.errors import InputError
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 MAX_TABLE_BYTES = 256 * 2**20
-_SEPARATORS = ",;\t|"
-_MAX_LINES_ABOVE_HEADER = 100
+SEPARATORS = ",;\t|"
+MAX_LINES_ABOVE_HEADER = 100
+# Under the csv module's limit on a cell.
+_LONGEST_LINE = 2**17 - 1
 
 
 @dataclass(frozen=True)
@@ -22,16 +28,13 @@ def read_table(path: Path, required: str) -> Table:
     """Read the table whose header is the first line that names the column `required`."""
     lines = read_text(path, MAX_TABLE_BYTES).split("\n")
     try:
-        above, separator = _find_header(path, lines, column_key(required))
+        above, separator = require_header(path, lines, required)
         reader = csv.reader((f"{line}\n" for line in lines[above:]), delimiter=separator, skipinitialspace=True)
         rows = [(above + reader.line_num, [cell.strip() for cell in row]) for row in reader]
     except csv.Error as error:
         raise InputError(f"{path} cannot be read as a table: {error}. Look for an unclosed quote.") from None
     header = rows[0][1]
-    names = [column_key(name) for name in header]
-    for name in filter(None, names):
-        if names.count(name) > 1:
-            raise InputError(f"{path}, line {above + 1}: two columns are named '{name}'. Rename one.")
+    names = header_keys(path, header, above + 1)
     body = [(line, row) for line, row in rows if any(row) and row != header]
     for line, row in body:
         if any(row[len(names) :]):
@@ -45,13 +48,54 @@ def read_table(path: Path, required: str) -> Table:
     return Table(columns, [line for line, _ in body])
 
 
-def _find_header(path: Path, lines: list[str], required: str) -> tuple[int, str]:
-    for above, line in enumerate(lines[:_MAX_LINES_ABOVE_HEADER]):
-        splits = {mark: next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for mark in _SEPARATORS}
-        fitting = [mark for mark, cells in splits.items() if required in map(column_key, cells)]
-        if fitting:
-            return above, max(fitting, key=lambda mark: len(splits[mark]))
-    raise InputError(
-        f"{path} has no header with a '{required}' column. Name the columns in the first row, "
-        "separated by commas, semicolons or tabs."
-    )
+def first_lines(path: Path) -> list[str]:
+    """Enough lines to hold the header and two rows, exactly as they are written."""
+    with reading_text(path), path.open(encoding="utf-8", newline="") as file:
+        return list(islice(iter(partial(file.readline, _LONGEST_LINE), ""), MAX_LINES_ABOVE_HEADER + 3))
+
+
+def is_manifest(path: Path, unless: str) -> bool:
+    """Whether the file has a `path` column, and not the column `unless`."""
+    if path.suffix.casefold() not in TABLE_SUFFIXES:
+        return False
+    lines = [line.lstrip("\ufeff") for line in first_lines(path)]
+    return bool(find_header(lines, "path")) and not find_header(lines, unless)
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    cells = line.split() if separator == " " else next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def find_header(lines: list[str], required: str, separators: str = SEPARATORS) -> tuple[int, str] | None:
+    """The index of the header line and its separator. Of the lines that name `required`, it is the widest."""
+    found = [
+        (len(cells), -above, -rank)
+        for above, line in enumerate(lines[:MAX_LINES_ABOVE_HEADER])
+        if column_key(required).split("_")[0] in line.casefold()
+        for rank, mark in enumerate(separators)
+        if column_key(required) in map(column_key, cells := split_line(line, mark))
+        # A title is split by spaces too, and may well hold the word.
+        and (mark != " " or not set(line) & set(SEPARATORS))
+    ]
+    if not found:
+        return None
+    _, above, rank = max(found, key=lambda entry: (separators[-entry[2]] != " ", entry))
+    return -above, separators[-rank]
+
+
+def require_header(path: Path, lines: list[str], required: str) -> tuple[int, str]:
+    if (found := find_header(lines, required)) is None:
+        raise InputError(
+            f"{path} has no header with a '{required}' column. Name the columns in the first row, "
+            "separated by commas, semicolons or tabs."
+        )
+    return found
+
+
+def header_keys(path: Path, header: list[str], line: int) -> list[str]:
+    keys = [column_key(name) for name in header]
+    for key, count in Counter(filter(None, keys)).items():
+        if count > 1:
+            raise InputError(f"{path}, line {line}: two columns are named '{key}'. Rename one.")
+    return keys

@@ -3,25 +3,33 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from aerotune.errors import InputError
 
-_BLANKS = {"", "na", "n/a", "#n/a", "nan", "null"}
+BLANKS = ("", "na", "n/a", "#n/a", "nan", "null")
 _DECIMAL = re.compile(r"(-?\d+)[.,](\d*?)0*")
 _THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
-def read_text(path: Path, limit_bytes: int) -> str:
+@contextmanager
+def reading_text(path: Path) -> Iterator[None]:
     try:
-        if path.stat().st_size > limit_bytes:
-            raise InputError(f"{path} is over the limit of {limit_bytes // 2**20} MB for a file of its kind.")
-        return path.read_text(encoding="utf-8-sig")
+        yield
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text (see byte {error.start}). Save it as UTF-8.") from None
+
+
+def read_text(path: Path, limit_bytes: int) -> str:
+    with reading_text(path):
+        if path.stat().st_size > limit_bytes:
+            raise InputError(f"{path} is over the limit of {limit_bytes // 2**20} MB for a file of its kind.")
+        return path.read_text(encoding="utf-8-sig")
 
 
 def spelling_key(text: str) -> str:
@@ -31,13 +39,14 @@ def spelling_key(text: str) -> str:
     return f"{decimal[1]}.{decimal[2]}".rstrip(".") if decimal else key
 
 
+@lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
     """`Sample Rate` and `sample_rate` name the same column."""
     return re.sub(r"[ -]", "_", spelling_key(name))
 
 
 def is_blank(text: str) -> bool:
-    return text.strip().casefold() in _BLANKS
+    return text.strip().casefold() in BLANKS
 
 
 def unify_spellings(values: Sequence[str]) -> list[str]:

@@ -83,6 +83,11 @@ def _emit_max(builder: Any, value: Any, floor: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", value, floor), floor, value)
 
 
+def _emit_where_positive(builder: Any, sign: Any, value: Any) -> Any:
+    zero = ir.Constant(sign.type, None)
+    return builder.select(builder.fcmp_ordered(">", sign, zero), value, zero)
+
+
 def _emit_exp(builder: Any, x: Any) -> Any:
     """exp(x) = 2**n * exp(r), with |r| <= ln(2) / 2 and a Taylor polynomial: about 2e-7 relative error."""
     floats, integers = x.type, ir.VectorType(_INT, x.type.count)
@@ -129,6 +134,7 @@ _lanewise(operator.mul, 2, ir.IRBuilder.fmul)
 _lanewise(operator.truediv, 2, ir.IRBuilder.fdiv)
 fma = _declare(3, _emit_fma)  # a * b + c
 maximum = _declare(2, _emit_max)
+where_positive = _declare(2, _emit_where_positive)  # the second, or 0 where the first is not positive
 exp = _declare(1, _emit_exp)
 sigmoid = _declare(1, _emit_sigmoid)
 tanh = _declare(1, _emit_tanh)

@@ -10,10 +10,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from aerotune.arrays import Floats, State
 from aerotune.kernels.lanes import LANES
+from aerotune.kernels.memory import aligned_zeros, round_up
 
 # Rows that each unit keeps at each time step: its four gates in PyTorch's order, then these two.
 CELL, SQUASHED_CELL, ROWS_PER_UNIT = 4, 5, 6
@@ -39,18 +38,6 @@ class Scratch(NamedTuple):
     carried: Floats  # [3, H, L]: gradients of the summary, the output and the cell
 
 
-def _round_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
-
-
-def _aligned_zeros(*shape: int) -> Floats:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    spare = np.zeros(size + 16, np.float32)
-    start = -spare.ctypes.data % 64 // 4
-    return spare[start : start + size].reshape(shape)
-
-
 @dataclass(frozen=True)
 class Layout:
     features: int
@@ -61,12 +48,12 @@ class Layout:
     @property
     def columns(self) -> int:
         # The backward pass takes outputs four at a time, and the weight gradient columns two at a time.
-        return _round_up(self.features + max(self.hidden + 2, _round_up(self.hidden, 4)), 2)
+        return round_up(self.features + max(self.hidden + 2, round_up(self.hidden, 4)), 2)
 
     def zeros(self) -> Weights:
         gates = (self.directions, self.hidden, self.columns, 4)
         head = (self.classes, self.directions * self.hidden + 1)
-        flat = _aligned_zeros(math.prod(gates) + math.prod(head))
+        flat = aligned_zeros(math.prod(gates) + math.prod(head))
         return Weights(flat, flat[: math.prod(gates)].reshape(gates), flat[math.prod(gates) :].reshape(head))
 
     def pack(self, state: State) -> Weights:
@@ -82,13 +69,13 @@ class Layout:
     def scratch(self, steps: int, batch_size: int) -> Scratch:
         slabs = steps * min(max(1, SLABS_PER_SUM // steps), -(-batch_size // LANES))
         # An odd number of rows keeps successive slabs out of each other's cache sets.
-        columns = _aligned_zeros(self.directions, slabs, self.columns + 1, LANES)
-        units = _aligned_zeros(self.directions, slabs, ROWS_PER_UNIT * self.hidden + 1, LANES)
-        summary = _aligned_zeros(self.directions * self.hidden + 1, LANES)
+        columns = aligned_zeros(self.directions, slabs, self.columns + 1, LANES)
+        units = aligned_zeros(self.directions, slabs, ROWS_PER_UNIT * self.hidden + 1, LANES)
+        summary = aligned_zeros(self.directions * self.hidden + 1, LANES)
         biases = self.features + self.hidden
         columns[:, :, biases : biases + 2] = summary[-1] = 1
-        carried = _aligned_zeros(3, _round_up(self.hidden, 4), LANES)
-        return Scratch(columns, units, summary, _aligned_zeros(self.classes, LANES), carried)
+        carried = aligned_zeros(3, round_up(self.hidden, 4), LANES)
+        return Scratch(columns, units, summary, aligned_zeros(self.classes, LANES), carried)
 
     def _views(self, weights: Weights) -> Iterator[tuple[str, Floats, tuple[int, ...]]]:
         """Each PyTorch parameter's name, its place among the kernel's weights, and its shape."""

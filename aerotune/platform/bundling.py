@@ -5,7 +5,6 @@ package would both run whichever was imported first. With a name for each versio
 with each other or with an installed aerotune.
 """
 
-import importlib.util
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -14,6 +13,7 @@ from importlib import metadata
 from pathlib import Path
 from unittest import mock
 
+from aerotune.cluster.user_code import Sources, top_level_names, write_sources
 from aerotune.hashing import PACKAGE, digest
 
 _PARTS = (
@@ -31,30 +31,14 @@ _PYFUNC = "platform/pyfunc.py"
 _ALWAYS_REQUIRED = ("mlflow", "numpy", "pandas", "pydantic", "safetensors", "scipy")
 
 
-def sources_of(method_name: str) -> dict[str, str]:
-    """The text of each file to bundle, by its path: aerotune's model code, and the user's package."""
+def sources_of(own: Sources) -> Sources:
+    """aerotune's model code, and the user's `own`."""
     files = [file for pattern in _PARTS for file in PACKAGE.glob(pattern)] + [PACKAGE / _PYFUNC]
     sources = {file.relative_to(PACKAGE.parent).as_posix(): file.read_text("utf-8") for file in files}
-    sources["aerotune/platform/__init__.py"] = ""
-    return dict(sorted((sources | user_sources(method_name)).items()))
+    return dict(sorted((sources | {"aerotune/platform/__init__.py": ""} | own).items()))
 
 
-def user_sources(method_name: str) -> dict[str, str]:
-    if ":" not in method_name:
-        return {}
-    spec = importlib.util.find_spec(method_name.partition(":")[0].partition(".")[0])
-    assert spec is not None
-    if spec.submodule_search_locations:
-        roots = [Path(folder) for folder in spec.submodule_search_locations]
-        return {
-            file.relative_to(root.parent).as_posix(): file.read_text("utf-8")
-            for root in roots
-            for file in root.rglob("*.py")
-        }
-    return {f"{spec.name}.py": Path(str(spec.origin)).read_text("utf-8")}
-
-
-def bundle_name(sources: dict[str, str]) -> str:
+def bundle_name(sources: Sources) -> str:
     return f"bundled_{digest(sources)[:16]}"
 
 
@@ -74,10 +58,10 @@ def forget(bundle: str) -> None:
         del sys.modules[name]
 
 
-def write_bundle(sources: dict[str, str], folder: Path) -> Path:
+def write_bundle(sources: Sources, folder: Path) -> Path:
     """Write the sources as subpackages of one new package in `folder`, with their imports pointed there."""
     package = folder / bundle_name(sources)
-    names = "|".join(sorted({re.escape(Path(path).parts[0].removesuffix(".py")) for path in sources}))
+    names = "|".join(map(re.escape, sorted(top_level_names(sources))))
     # `import a.b` binds `a`, which the rewritten import would not.
     rewrites = (
         (rf"^(\s*)from ({names})\b", rf"\1from {package.name}.\2"),
@@ -87,11 +71,13 @@ def write_bundle(sources: dict[str, str], folder: Path) -> Path:
             rf"\1import {package.name}.\2; from {package.name} import \3",
         ),
     )
-    for path, text in {"__init__.py": "", **sources}.items():
+
+    def rewritten(text: str) -> str:
         for pattern, replacement in rewrites:
             text = re.sub(pattern, replacement, text, flags=re.MULTILINE)
-        (package / path).parent.mkdir(parents=True, exist_ok=True)
-        (package / path).write_text(text, "utf-8")
+        return text
+
+    write_sources({"__init__.py": ""} | {path: rewritten(text) for path, text in sources.items()}, package)
     return package
 
 

@@ -14,14 +14,14 @@ from aerotune.search_spaces.ranges import fixed, searched, written
 def check(file: str | PathLike[str]) -> dict[str, Any]:
     """Validate the sweep file and its data, and describe the split and the space. Raises `InputError`."""
     sweep = open_sweep(file)
-    dataset, split, problem = sweep.task.dataset, sweep.task.split, sweep.task.problem
+    dataset, split = sweep.task.population, sweep.task.split
 
     def describe(rows: Ints) -> dict[str, Any]:
         counts = np.bincount(dataset.labels[rows], minlength=len(dataset.classes)).tolist()
         groups = sorted({dataset.groups[row] for row in rows})
         named = {"names": listed(groups, 6)} if dataset.group_columns else {}
         return {
-            "recordings": len(rows),
+            "rows": len(rows),
             "groups": len(groups),
             "classes": dict(zip(dataset.classes, counts, strict=True)),
         } | named
@@ -36,8 +36,7 @@ def check(file: str | PathLike[str]) -> dict[str, Any]:
     return {
         "name": sweep.file.name,
         "method": sweep.file.method,
-        "data": {"recordings": len(dataset)}
-        | {key: getattr(problem, key) for key in ("kind", "channels", "length", "sample_rate")},
+        "data": sweep.task.describe(),
         "held_out": sweep.task.held_out,
         "split": parts | {"test": describe(split.test)},
         "trials": sweep.trials,
@@ -48,13 +47,11 @@ def check(file: str | PathLike[str]) -> dict[str, Any]:
 
 
 def _notes(sweep: Sweep) -> list[str]:
-    task, ranges, notes = sweep.task, searched(sweep.space), []
+    task, ranges, notes = sweep.task, searched(sweep.space), list(sweep.task.remarks())
     if len(task.split.partitions) > 1:
         notes.append(
             f"validation is small, so it rotates over {len(task.split.partitions)} folds; their models are averaged"
         )
-    if task.dataset.rates is not None and len(rates := np.unique(task.dataset.rates)) > 1:
-        notes.append(f"sample rates differ ({listed(f'{rate:g}' for rate in rates)}), so all are brought to the lowest")
     # Both ends of the space, and every single change to each.
     for end in (0, -1):
         base = fixed(sweep.space) | {name: entry.values[end] for name, entry in ranges.items()}

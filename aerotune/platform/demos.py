@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from aerotune.data.bearing_simulator import FAULT_ORDERS, simulate_bearings
 from aerotune.errors import InputError, suggestion
 from aerotune.platform.home import Home
@@ -36,8 +38,22 @@ def _bilstm(folder: Path) -> tuple[str, Path]:
     return text, simulate_bearings(folder / "new", bearings=8, recordings=1, seed=1)
 
 
+def _rdae(folder: Path) -> tuple[str, Path]:
+    from aerotune.data.fleet_simulator import data_section, simulate_fleet
+
+    simulate_fleet(folder / "history", aircraft=25, flights=40)
+    sweep = {
+        "name": "demo-rdae",
+        "method": "rdae",
+        "data": data_section("history/manifest.csv", "dp"),
+        "search": {"trials": 16},
+    }
+    text = "# Simulated duct pressure of a Boeing 737 fleet.\n" + yaml.safe_dump(sweep, sort_keys=False)
+    return text, simulate_fleet(folder / "new", aircraft=1, flights=40, seed=1)
+
+
 # Each writes its data, and returns the sweep file's text and the path of new data to predict.
-_DEMOS = {"rwi-lstm": _rwi_lstm, "bilstm": _bilstm}
+_DEMOS = {"rwi-lstm": _rwi_lstm, "bilstm": _bilstm, "rdae": _rdae}
 
 
 def demo(method: str = "rwi-lstm", *, trials: int | None = None, watch: Watcher = ignore) -> dict[str, Any]:

@@ -19,6 +19,10 @@ class Home:
         return self.folder / "cache"
 
     @property
+    def flights(self) -> Path:
+        return self.folder / "flights.db"
+
+    @property
     def artifacts(self) -> Path:
         return self.folder / "artifacts"
 

@@ -107,9 +107,8 @@ def fetched(uri: str) -> Iterator[Saved]:
 @contextmanager
 def loaded(saved: Saved) -> Iterator[Model]:
     [bundle] = [folder.name for folder in (saved.folder / "code").glob("bundled_*")]
-    method = saved.spec["method"]
     # The installed copy of the same code has its kernels compiled already.
-    if ":" not in method and bundle == bundle_name(sources_of(method)):
+    if bundle == bundle_name(sources_of({})):
         yield Model.load(saved.files)
         return
     with importable(saved.folder / "code"):

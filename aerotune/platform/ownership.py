@@ -40,14 +40,14 @@ def claim(sweep: Sweep, home: Home) -> Iterator[Record]:
             if record.fact("identity") is None:
                 _describe(record, sweep)
             _refuse_changes(record, sweep)
-            record.note(code_folder=str(sweep.folder))
+            record.note(file=sweep.file.model_dump(mode="json"), path=str(sweep.path))
             yield record
     finally:
         lock.release()
 
 
 def _describe(record: Record, sweep: Sweep) -> None:
-    dataset, split = sweep.task.dataset, sweep.task.split
+    dataset, split = sweep.task.population, sweep.task.split
     parts = np.full(len(dataset), "train", dtype=object)
     parts[split.test] = "test"
     for number, partition in enumerate(split.partitions):
@@ -56,7 +56,7 @@ def _describe(record: Record, sweep: Sweep) -> None:
     record.save_recordings(
         zip(
             range(len(dataset)),
-            dataset.recordings.ids,
+            dataset.rows.ids,
             dataset.hashes,
             labels,
             dataset.groups,
@@ -72,10 +72,10 @@ def _describe(record: Record, sweep: Sweep) -> None:
         experiment=sweep.experiment,
         created=time.time(),
         identity=sweep.identity(),
-        file=sweep.file.model_dump(mode="json"),
+        code=sweep.code,
         model=sweep.model({}, {}).spec(),
         provenance={
-            "data_fingerprint": dataset.fingerprint,
+            "data_fingerprint": sweep.task.fingerprint,
             "seed": sweep.file.search.seed,
             "versions": json.dumps(versions),
         },
@@ -86,7 +86,9 @@ def _describe(record: Record, sweep: Sweep) -> None:
 def _refuse_changes(record: Record, sweep: Sweep) -> None:
     before, now = record.fact("identity"), json.loads(json.dumps(sweep.identity()))
     changes = [
-        f"the {key} differs" if key in ("data", "split") else f"{key} was {before.get(key)} and is now {now.get(key)}"
+        f"the {key} differs"
+        if key in ("data", "split", "code")
+        else f"{key} was {before.get(key)} and is now {now.get(key)}"
         for key in before | now
         if before.get(key) != now.get(key)
     ]

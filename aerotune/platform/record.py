@@ -24,6 +24,7 @@ CREATE TABLE trials (number INTEGER PRIMARY KEY, revision INTEGER NOT NULL, body
 CREATE INDEX trials_by_revision ON trials (revision);
 CREATE TABLE steps (trial INTEGER, number INTEGER, body TEXT NOT NULL, PRIMARY KEY (trial, number));
 CREATE TABLE states (trial INTEGER, step INTEGER, state BLOB NOT NULL, PRIMARY KEY (trial, step));
+CREATE TABLE attachments (key TEXT PRIMARY KEY, arrays BLOB NOT NULL);
 CREATE TABLE test_scorings (time REAL, method TEXT, trial INTEGER, step INTEGER, scores TEXT);
 PRAGMA user_version = {FORMAT};
 COMMIT;
@@ -157,6 +158,21 @@ class Record:
 
     def drop_states(self, trial: int) -> None:
         self._db.execute("DELETE FROM states WHERE trial = ?", (trial,))
+
+    def attach(self, key: str, arrays: bytes) -> None:
+        with self.transaction():
+            self._db.execute("REPLACE INTO attachments VALUES (?, ?)", (key, arrays))
+
+    def attachment(self, key: str) -> bytes | None:
+        row = self._db.execute("SELECT arrays FROM attachments WHERE key = ?", (key,)).fetchone()
+        return row[0] if row else None
+
+    def test_scoring(self, method: str, trial: Trial) -> dict[str, float] | None:
+        wanted = (method, trial.number, trial.best_step)
+        row = self._db.execute(
+            "SELECT scores FROM test_scorings WHERE (method, trial, step) = (?, ?, ?)", wanted
+        ).fetchone()
+        return json.loads(row[0]) if row else None
 
     def save_test_scoring(self, method: str, trial: Trial | None, scores: dict[str, float]) -> None:
         """Every look at the test rows is on record."""

@@ -1,12 +1,13 @@
 """`aerotune promote`: register a sweep's winner, and make it the champion."""
 
 import json
-import sys
 import tempfile
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from aerotune.arrays import from_bytes
+from aerotune.cluster.user_code import Sources, distributions_of, install
 from aerotune.errors import InputError
 from aerotune.platform.bundling import (
     bundle_name,
@@ -22,7 +23,7 @@ from aerotune.platform.mirror import Mirror
 from aerotune.platform.mirror_process import mirror_lock
 from aerotune.platform.record import Record
 from aerotune.platform.tracking import mlflow_errors, open_client
-from aerotune.trainables.model import Model, from_bytes
+from aerotune.trainables.model import Model
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -58,7 +59,9 @@ def promote(name: str) -> dict[str, Any]:
             else:
                 tags = {_ORIGIN_TAG: origin, "aerotune.held_out": result["held_out"]}
                 tags |= {f"aerotune.{part}": json.dumps(best[part]) for part in ("validation", "test")}
-                version = _register(client, name, _winner(record, best), mirror, best["trial"], tags)
+                version = _register(
+                    client, name, _winner(record, best), record.fact("code"), mirror, best["trial"], tags
+                )
             client.set_registered_model_alias(name, CHAMPION, version)
     return {
         "model": name,
@@ -70,19 +73,20 @@ def promote(name: str) -> dict[str, Any]:
 
 
 def _winner(record: Record, best: dict[str, Any]) -> Model:
-    if (folder := record.fact("code_folder")) and folder not in sys.path:
-        sys.path.append(folder)
+    install(record.fact("code"))
     state = from_bytes(record.state(best["trial"], best["step"]) or b"")
     return Model.from_spec(record.fact("model") | {"params": best["params"]}, state)
 
 
-def _register(client: "MlflowClient", name: str, model: Model, mirror: Mirror, trial: int, tags: dict[str, str]) -> str:
+def _register(
+    client: "MlflowClient", name: str, model: Model, code: Sources, mirror: Mirror, trial: int, tags: dict[str, str]
+) -> str:
     import mlflow.pyfunc
     from mlflow.exceptions import MlflowException
 
-    from aerotune.platform.pyfunc import input_example, signature
+    from aerotune.platform.pyfunc import interface_of
 
-    sources, run_id = sources_of(model.method_name), mirror.run_of(trial)
+    sources, run_id = sources_of(code), mirror.run_of(trial)
     logged = client.create_logged_model(
         mirror.experiment, "model", run_id, params={k: str(v) for k, v in model.params.items()}
     )
@@ -98,9 +102,11 @@ def _register(client: "MlflowClient", name: str, model: Model, mirror: Mirror, t
                 python_model=str(folder / "entry.py"),
                 artifacts={"model": str(folder / "model")},
                 code_paths=[str(bundle)],
-                signature=signature(model),
-                input_example=input_example(model),
-                pip_requirements=pinned_requirements(model.method.requirements(model.typed_params)),
+                signature=interface_of(model).signature(),
+                input_example=interface_of(model).example(),
+                pip_requirements=pinned_requirements(
+                    [*model.method.requirements(model.typed_params), *distributions_of(code)]
+                ),
                 metadata={"aerotune_bundle": bundle_name(sources)},
                 mlflow_model=mlflow.models.Model(run_id=run_id, model_id=logged.model_id),
             )

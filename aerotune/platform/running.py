@@ -6,15 +6,17 @@ from collections.abc import Callable
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from aerotune.arrays import from_bytes, to_bytes
 from aerotune.errors import AerotuneError
+from aerotune.platform.evaluation import assess, fixed_baseline, trivial_baseline
 from aerotune.platform.ownership import claim
 from aerotune.platform.progress import Progress, Watcher, ignore
 from aerotune.platform.record import Record, Trial, winner
 from aerotune.platform.session import Session
 from aerotune.platform.sweep import Sweep, open_sweep
+from aerotune.platform.tasks.base import PARTS, Part, Scored
 from aerotune.search_spaces.ranges import searched
-from aerotune.trainables.contract import Development
-from aerotune.trainables.model import Model, from_bytes
+from aerotune.trainables.model import Model
 
 if TYPE_CHECKING:
     from aerotune.platform.search import Search
@@ -32,7 +34,7 @@ def run(
     `trials` replaces the file's budget. `address` is a Ray cluster to join. `watch` is called with
     each `Progress`. Bad input raises `InputError` before Ray starts.
     """
-    sweep = open_sweep(file, trials)
+    sweep = open_sweep(file, trials, watch)
     with Session(sweep, address) as session:
         result = run_in(session, sweep, watch)
     return result | {"notes": result["notes"] + session.warnings}
@@ -59,23 +61,28 @@ def trained_model(sweep: Sweep, record: Record, trial: Trial) -> Model:
     return sweep.model(trial.params, from_bytes(record.state(trial.number, trial.best_step) or b""))
 
 
+def record_predictions(record: Record, part: Part) -> Scored:
+    """The winner's outputs, as they were scored."""
+    stored = from_bytes(record.attachment(part) or b"")
+    return Scored(stored["rows"], stored["outputs"])
+
+
 def _search_and_score(session: Session, sweep: Sweep, record: Record, watch: Watcher) -> dict[str, Any]:
     watch(Progress(sweep.file.name, "starting workers", total=sweep.trials))
-    pool, data = session.pool, sweep.task.development(sweep.file.search.seed, sweep.file.search.metric)
+    pool, data = session.pool, sweep.task.development(sweep.file.search.seed, sweep.metric)
     from aerotune.platform.search import Search
     from aerotune.platform.tuning import run_search
 
     pool.provide(data.source, lambda: data)
-    for chunk in sweep.task.development_chunks:
-        pool.provide(chunk.source, chunk.read)
+    sweep.task.provide(pool)
     search = Search(sweep, record, _in_flight(sweep, record, pool.workers))
-    run_search(search, sweep.method, data, pool, _reporter(sweep, search, watch))
+    run_search(search, sweep, data, pool, _reporter(sweep, search, watch))
     best = winner(search.trials)
     if best is None:
         cause = Counter(trial.error for trial in search.trials).most_common(1)[0][0]
         raise AerotuneError(f"None of the {len(search.trials)} trials gave a model. The commonest cause: {cause}.")
     done = len(search.trials)
-    watch(Progress(sweep.file.name, "scoring the winner", done, done, sweep.file.search.metric, best.score))
+    watch(Progress(sweep.file.name, "scoring the winner", done, done, sweep.metric, best.score))
     return _result(session, sweep, record, data, search.trials, best)
 
 
@@ -110,7 +117,7 @@ def _reporter(sweep: Sweep, search: "Search", watch: Watcher) -> Callable[[], No
                 "searching",
                 done,
                 total,
-                sweep.file.search.metric,
+                sweep.metric,
                 max(scores, default=None),
                 left,
             )
@@ -120,14 +127,17 @@ def _reporter(sweep: Sweep, search: "Search", watch: Watcher) -> Callable[[], No
 
 
 def _result(
-    session: Session, sweep: Sweep, record: Record, data: Development, trials: list[Trial], best: Trial
+    session: Session, sweep: Sweep, record: Record, data: Any, trials: list[Trial], best: Trial
 ) -> dict[str, Any]:
-    from aerotune.platform.evaluation import assess, fixed_baseline, trivial_baseline
 
-    task, metric, cheap = sweep.task, sweep.file.search.metric, sweep.method.cheap_baseline
-    assessment = assess(session.pool, task, trained_model(sweep, record, best), metric)
+    task, metric, cheap = sweep.task, sweep.metric, sweep.method.cheap_baseline
+    model = trained_model(sweep, record, best)
+    predictions = {part: task.predict(session.pool, model, part) for part in PARTS}
+    for part, scored in predictions.items():
+        record.attach(part, to_bytes({"rows": scored.rows, "outputs": scored.outputs}))
+    assessment = assess(task, predictions, metric)
     record.save_test_scoring(sweep.file.method, best, assessment["test"])
-    baselines, notes = {"trivial": trivial_baseline(task)}, []
+    baselines, notes = {"trivial": trivial_baseline(task)}, list(task.remarks())
     try:
         baselines[cheap] = fixed_baseline(session.pool, task, data, cheap)
     except AerotuneError as error:
@@ -136,8 +146,6 @@ def _result(
         record.save_test_scoring(name, None, scores["test"])
         if scores["test"][metric] > assessment["test"][metric]:
             notes.append(f"The {name} baseline beats the winner on test.")
-    if absent := [name for name in task.dataset.classes if f"recall_{name}" not in assessment["test"]]:
-        notes.append(f"The test set has no recording of: {', '.join(absent)}. Its scores leave those classes out.")
     if failed := [trial for trial in trials if trial.status == "failed"]:
         notes.append(f"{len(failed)} of {len(trials)} trials failed. Trial {failed[0].number}: {failed[0].error}.")
     counts = Counter(trial.status for trial in trials)

@@ -13,12 +13,12 @@ from collections.abc import Iterable
 
 from pydantic import ValidationError
 
-from aerotune.cluster.worker import Failure
 from aerotune.platform.halving import Halving
 from aerotune.platform.record import Record, StepRow, Trial, winner
 from aerotune.platform.sampler import Sampler
 from aerotune.platform.stepping import Order, Report
 from aerotune.platform.sweep import Sweep
+from aerotune.trainables.recipes import Failure
 
 STATE_BUDGET_BYTES = 2 * 2**30
 # Small enough never to outweigh one recording in ten million.
@@ -76,8 +76,8 @@ class Search:
             trial.status = "pruned" if outcome.screened_out else "failed"
             trial.error, trial.details = outcome.message, outcome.details
             return self._close(trial, order.slot)
-        score = outcome.metrics[f"validation_{self._sweep.file.search.metric}"]
-        value = score - _TIE_BREAK * math.log1p(outcome.metrics["validation_log_loss"])
+        score = outcome.metrics[f"validation_{self._sweep.metric}"]
+        value = score - _TIE_BREAK * math.log1p(outcome.loss)
         if not math.isfinite(value):
             return self._apply(order, Report(report.ticket, Failure("its validation score is not finite")))
         if value > trial.value:

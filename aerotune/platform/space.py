@@ -11,7 +11,7 @@ from aerotune.errors import suggestion
 from aerotune.platform.sweep_file import cause_of
 from aerotune.platform.yaml_text import Document, Keys
 from aerotune.search_spaces.ranges import Range, Space, Value, fixed, parse, searched
-from aerotune.trainables.contract import Method, Params, Problem
+from aerotune.trainables.contract import Method, Params
 
 
 @cache
@@ -61,7 +61,7 @@ def published_values(method: Method[Any]) -> dict[str, Value]:
     }
 
 
-def fit_to_data(method: Method[Any], preset: Space, own: Space, problem: Problem) -> Space:
+def fit_to_data(method: Method[Any], preset: Space, own: Space, problem: Any) -> Space:
     """Every setting's value or range. The preset loses the choices that typical recordings are too short for."""
     unused = set(method.unused(problem))
     layered = {**published_values(method), **preset, **method.defaults_for(problem), **own}
@@ -74,11 +74,20 @@ def fit_to_data(method: Method[Any], preset: Space, own: Space, problem: Problem
     return space
 
 
-def samples_needed(method: Method[Any], values: Mapping[str, Value], problem: Problem) -> int:
+def typical_values(method: Method[Any], space: Space) -> dict[str, Value]:
+    """One point of the space: the paper's value where a range has it, and otherwise the range's first."""
+    published = published_values(method)
+    return fixed(space) | {
+        name: published[name] if name in published and published[name] in entry else entry.values[0]
+        for name, entry in searched(space).items()
+    }
+
+
+def samples_needed(method: Method[Any], values: Mapping[str, Value], problem: Any) -> int:
     return method.samples_needed(method.params_type.model_construct(None, **values), problem)
 
 
-def corner(method: Method[Any], space: Space, problem: Problem, pick: Callable[..., Value]) -> dict[str, Value]:
+def corner(method: Method[Any], space: Space, problem: Any, pick: Callable[..., Value]) -> dict[str, Value]:
     """The settings that need the shortest (`min`) or the longest (`max`) recording."""
     values = fixed(space) | {name: entry.values[0] for name, entry in searched(space).items()}
     for name, entry in searched(space).items():

@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from aerotune.cluster.worker import Failure
+from aerotune.arrays import from_bytes, to_bytes
 from aerotune.trainables.contract import Development, Method, Outcome, Step
-from aerotune.trainables.model import from_bytes, to_bytes
-from aerotune.trainables.recipes import Job
+from aerotune.trainables.recipes import Failure, Job
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def take_steps(
     for order in orders:
         try:
             state = from_bytes(order.state) if order.state else {}
-            step = Step(method.params_type(**order.params), order.trial, order.step, state, data)
+            step = Step(method.params_type(**order.params), order.trial, order.step, state, data, data.seed)
             planned.append((order, step, method.plan(step)))
         except Exception as error:
             reports.append(Report(order.ticket, Failure.of(error)))
@@ -53,5 +52,6 @@ def take_steps(
         if isinstance(outcome, Failure):
             reports.append(Report(order.ticket, outcome))
         else:
-            reports.append(Report(order.ticket, replace(outcome, state={}), to_bytes(outcome.state)))
+            metrics = outcome.metrics | ({"train_loss": outcome.losses[-1]} if outcome.losses else {})
+            reports.append(Report(order.ticket, replace(outcome, state={}, metrics=metrics), to_bytes(outcome.state)))
     return reports

@@ -1,5 +1,6 @@
 """A sweep ready to run: its file checked, its data read and split, and its space settled. Ray has not started."""
 
+import importlib
 import math
 import sys
 from dataclasses import dataclass
@@ -8,11 +9,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from aerotune.cluster.user_code import Sources, user_sources
+from aerotune.data.fleet_spec import FleetSpec
 from aerotune.errors import InputError, suggestion
+from aerotune.hashing import digest
+from aerotune.platform.progress import Watcher, ignore
 from aerotune.platform.space import corner, fit_to_data, published_values, read_space, samples_needed
 from aerotune.platform.sweep_file import MAX_TRIALS, SweepFile, read_sweep_file
-from aerotune.platform.task import Task, open_task
+from aerotune.platform.tasks.base import Task
+from aerotune.platform.tasks.classification import ClassificationTask
 from aerotune.platform.yaml_text import Document
+from aerotune.search_spaces.library import START
 from aerotune.search_spaces.ranges import Range, Space, Value, fixed, searched, written
 from aerotune.trainables.catalogue import find_method, presets_of
 from aerotune.trainables.contract import Method
@@ -31,6 +38,7 @@ class Settings:
     preset: Space
     own: Space
     start: list[Space]
+    suggested: list[dict[str, Value]]  # the paper's values, and the preset's starting points
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,16 @@ class Sweep:
     start: list[dict[str, Value]]
     task: Task
     experiment: str
-    folder: Path  # of the sweep file, where a user's own method may lie
+    path: Path  # of the sweep file
+
+    @property
+    def metric(self) -> str:
+        return self.file.search.metric or self.method.metrics[0]
+
+    @cached_property
+    def code(self) -> Sources:
+        """The user's own method, if it is one."""
+        return user_sources(self.file.method)
 
     @property
     def sampler(self) -> str:
@@ -60,14 +77,13 @@ class Sweep:
 
     def identity(self) -> dict[str, Any]:
         """All that must stay the same for trials to be comparable."""
-        search = self.file.search.model_dump(include={"seed", "metric", "prune"}) | {"sampler": self.sampler}
+        search = self.file.search.model_dump(include={"seed", "prune"}) | {
+            "sampler": self.sampler,
+            "metric": self.metric,
+        }
         return (
-            {
-                "method": self.file.method,
-                "data": self.task.dataset.fingerprint,
-                "split": self.task.split_fingerprint,
-            }
-            | {f"data.{name}": getattr(self.task.problem, name) for name in ("kind", "normal", "fault_orders")}
+            {"method": self.file.method, **self.task.identity()}
+            | ({"code": digest(self.code)} if self.code else {})
             | {f"params.{name}": entry for name, entry in written(self.space).items()}
             | {f"search.{name}": value for name, value in search.items()}
         )
@@ -84,6 +100,7 @@ def read_settings(path: str | PathLike[str], trials: int | None = None) -> Setti
         file = file.model_copy(update={"search": file.search.model_copy(update={"trials": trials})})
     if ":" in file.method and (folder := str(Path(path).resolve().parent)) not in sys.path:
         sys.path.append(folder)
+        importlib.invalidate_caches()
     return settle(file, document)
 
 
@@ -92,26 +109,44 @@ def settle(file: SweepFile, document: Document) -> Settings:
         method = find_method(file.method)
     except InputError as error:
         raise document.error(("method",), str(error)) from None
+    if file.data.kind not in method.kinds:
+        kinds = " or ".join(method.kinds)
+        raise document.error(("data", "kind"), f"{file.method} takes {kinds}, not {file.data.kind}. Set data.kind.")
+    if file.search.metric not in (None, *method.metrics):
+        advice = suggestion(str(file.search.metric), method.metrics)
+        raise document.error(("search", "metric"), f"{file.method} has no metric '{file.search.metric}'. {advice}")
     presets = presets_of(file.method, method)
     if file.preset not in presets:
         raise document.error(("preset",), f"there is no preset '{file.preset}'. {suggestion(file.preset, presets)}")
-    preset = read_space(method, presets[file.preset], document, ("preset",))
+    preset = read_space(method, {k: v for k, v in presets[file.preset].items() if k != START}, document, ("preset",))
     own = read_space(method, file.params, document, ("params",))
     start = [read_space(method, point, document, ("search", "start", at)) for at, point in enumerate(file.search.start)]
     for name in method.params_type.model_fields.keys() - (published_values(method) | preset | own).keys():
         raise document.error(("params",), f"'params.{name}' has no default. Give it a value or a range.")
-    return Settings(file, document, method, preset, own, start)
+    return Settings(
+        file, document, method, preset, own, start, [published_values(method), *presets[file.preset].get(START, ())]
+    )
 
 
-def open_sweep(path: str | PathLike[str], trials: int | None = None) -> Sweep:
+def open_task(file: SweepFile, watch: Watcher) -> Task:
+    if isinstance(file.data, FleetSpec):
+        from aerotune.platform.tasks.indicator import IndicatorTask
+
+        return IndicatorTask.open(file.data, file.split, watch)
+    return ClassificationTask.open(file.data, file.split)
+
+
+def open_sweep(path: str | PathLike[str], trials: int | None = None, watch: Watcher = ignore) -> Sweep:
     settings = read_settings(path, trials)
-    return sweep_on(settings, open_task(settings.file.data, settings.file.split))
+    return sweep_on(settings, open_task(settings.file, watch))
 
 
 def sweep_on(settings: Settings, task: Task) -> Sweep:
     file, document, method, problem = settings.file, settings.document, settings.method, task.problem
     for name in settings.own.keys() & set(method.unused(problem)):
-        raise document.error(("params", name), f"'params.{name}' has no effect on {problem.kind}. Remove it.")
+        raise document.error(
+            ("params", name), f"'params.{name}' has no effect on this method with {problem.kind}. Remove it."
+        )
     space = fit_to_data(method, settings.preset, settings.own, problem)
     task.require_length(samples_needed(method, corner(method, space, problem, max), problem))
 
@@ -124,17 +159,18 @@ def sweep_on(settings: Settings, task: Task) -> Sweep:
                     ("search", "start", at, name),
                     f"this starting value of '{name}' is not one that 'params' allows ({allowed}). Change either.",
                 )
-    # The paper's values are tried too, wherever the space allows them.
-    paper = {
-        name: value for name, value in published_values(method).items() if name in ranges and value in ranges[name]
-    }
+    # The paper's and the preset's values are tried too, wherever the space allows them.
+    suggested = [
+        {name: value for name, value in point.items() if name in ranges and value in ranges[name]}
+        for point in settings.suggested
+    ]
     start = [{name: value for name, value in fixed(point).items() if name in ranges} for point in settings.start]
     return Sweep(
         file,
         method,
         space,
-        [point for point in (*start, paper) if point],
+        list({repr(point): point for point in (*start, *suggested) if point}.values()),
         task,
         file.name,
-        document.path.resolve().parent,
+        document.path.resolve(),
     )

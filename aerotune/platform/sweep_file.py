@@ -2,11 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
-from aerotune.data.spec import DataSpec, Section, SplitSpec, Word
+from aerotune.data.fleet_spec import FLEET_KINDS, FleetSpec
+from aerotune.data.spec import DataSpec, Kind, Section, SplitSpec, Word
 from aerotune.errors import InputError, suggestion
 from aerotune.platform.yaml_text import Document, Keys, read_yaml
 
@@ -17,7 +18,7 @@ _NAME = re.compile(r"\w([\w .+-]{0,98}\w)?")
 class SearchSpec(Section):
     trials: int | None = Field(default=None, ge=1, le=MAX_TRIALS)
     seed: int = Field(default=0, ge=0)
-    metric: Annotated[Literal["balanced_accuracy", "accuracy", "precision", "f1", "auc"], Word] = "balanced_accuracy"
+    metric: Annotated[str | None, Word] = None
     prune: bool = True
     sampler: Annotated[Literal["tpe", "random", "grid", "genetic"] | None, Word] = None
     # Settings to try first. Each may name only some of the searched settings.
@@ -34,7 +35,7 @@ class SweepFile(Section):
     name: str
     method: str
     preset: Annotated[str, Word] = "default"
-    data: DataSpec
+    data: DataSpec | FleetSpec
     split: SplitSpec = Field(default_factory=SplitSpec)
     params: dict[str, Any] = Field(default_factory=dict)
     search: SearchSpec = Field(default_factory=SearchSpec)
@@ -53,6 +54,21 @@ class SweepFile(Section):
         return name.strip() if ":" in name else name.strip().casefold().replace("_", "-")
 
 
+class _SignalFile(SweepFile):
+    data: DataSpec
+
+
+class _FleetFile(SweepFile):
+    data: FleetSpec
+
+
+def schema_of(values: dict[str, Any]) -> type[SweepFile]:
+    """Each kind of data has keys of its own."""
+    data = values.get("data")
+    kind = str(data.get("kind", "flights" if "preset" in data else "")) if isinstance(data, dict) else ""
+    return _FleetFile if kind.strip().casefold() in FLEET_KINDS else _SignalFile
+
+
 def read_sweep_file(path: Path) -> tuple[SweepFile, Document]:
     document = read_yaml(path)
     if not isinstance(document.values, dict):
@@ -64,16 +80,19 @@ def read_sweep_file(path: Path) -> tuple[SweepFile, Document]:
         key: value for key, value in document.values.items() if value is not None or key not in SweepFile.model_fields
     }
     try:
-        file = SweepFile.model_validate({"name": path.stem} | given)
+        file = schema_of(given).model_validate({"name": path.stem} | given)
     except ValidationError as error:
         # A misspelt key also makes the right one missing, and is the more useful of the two.
-        first = min(error.errors(), key=lambda entry: entry["type"] != "extra_forbidden")
-        raise document.error(first["loc"], _explain(first)) from None
+        first = min(
+            error.errors(), key=lambda entry: (entry["loc"] != ("data", "kind"), entry["type"] != "extra_forbidden")
+        )
+        raise document.error(first["loc"], _explain(first, schema_of(given))) from None
 
-    def beside_file(given: Path | None) -> Path | None:
-        return given and path.resolve().parent / Path(str(given).replace("\\", "/")).expanduser()
-
-    data = file.data.model_copy(update={"path": beside_file(file.data.path), "labels": beside_file(file.data.labels)})
+    paths = {name: value for name, value in file.data if isinstance(value, Path)}
+    folder = path.resolve().parent
+    data = file.data.model_copy(
+        update={name: folder / Path(str(value).replace("\\", "/")).expanduser() for name, value in paths.items()}
+    )
     return file.model_copy(update={"data": data}), document
 
 
@@ -84,19 +103,33 @@ def cause_of(entry: Any) -> str:
     return str(entry["msg"]).removeprefix("Value error, ").replace("Input should", "must").rstrip(".")
 
 
-def _explain(entry: Any) -> str:
+def _section_in(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_section_in, get_args(annotation))), None)
+
+
+def _explain(entry: Any, schema: type[BaseModel]) -> str:
     keys: Keys = entry["loc"]
-    setting = ".".join(str(key) for key in keys[:2])
+    setting = ".".join(key for key in keys if isinstance(key, str) and not re.search(r"[\[(]|^(str|float)$", key))
     if entry["type"] == "missing":
         return f"'{setting}' is missing. Add it."
+    if keys == ("data", "kind"):
+        return (
+            f"there is no kind of data '{entry['input']}'. "
+            f"{suggestion(str(entry['input']), (*get_args(Kind), *FLEET_KINDS))}"
+        )
+    if entry["type"] == "value_error" and isinstance(entry["input"], dict):
+        return f"'{setting}' {cause_of(entry)}."
     if entry["type"] != "extra_forbidden":
         return f"'{setting}' is {str(entry['input'])[:80]!r}, but {cause_of(entry)}."
-    sections = {"": SweepFile} | {
-        name: field.annotation
-        for name, field in SweepFile.model_fields.items()
-        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel)
-    }
-    key, section = str(keys[-1]), str(keys[0]) if len(keys) > 1 else ""
-    if home := next((name for name, model in sections.items() if name and key in model.model_fields), None):
-        return f"unknown key '{setting}'. It belongs under '{home}'."
-    return f"unknown key '{setting}'. {suggestion(key, sections[section].model_fields)}"
+    key, section = str(keys[-1]), schema
+    for name, field in schema.model_fields.items():
+        if len(keys) < 3 and (other := _section_in(field.annotation)) and key in other.model_fields:
+            return f"unknown key '{setting}'. It belongs under '{name}'."
+    if keys == ("data", key) and key in FleetSpec.model_fields:
+        return f"'{setting}' is for flights and cycles. Set data.kind, or remove it."
+    for above in keys[:-1]:
+        if above in section.model_fields:
+            section = _section_in(section.model_fields[str(above)].annotation) or section
+    return f"unknown key '{setting}'. {suggestion(key, section.model_fields)}"

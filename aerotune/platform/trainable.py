@@ -5,15 +5,17 @@ from typing import Any
 import ray
 from ray import tune
 
+from aerotune.cluster.user_code import Sources, install_on_actor
 from aerotune.platform.stepping import take_steps
-from aerotune.trainables.contract import Development, Method
+from aerotune.trainables.catalogue import find_method
 
 
 class CohortTrainable(tune.Trainable):
     """Takes a trial, or a cohort of trials, through its steps. It keeps no state that a restart would lose."""
 
-    def setup(self, config: dict[str, Any], method: Method[Any], data: Development, broker: Any) -> None:  # type: ignore[override]
-        self._method, self._data, self._broker = method, data, broker
+    def setup(self, config: dict[str, Any], method: str, code: Sources, data: Any, broker: Any) -> None:  # type: ignore[override]
+        install_on_actor(code)
+        self._method, self._data, self._broker = find_method(method), data, broker
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:

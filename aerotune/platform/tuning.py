@@ -20,8 +20,8 @@ from aerotune.cluster.client import PoolClient, on_this_node
 from aerotune.errors import AerotuneError
 from aerotune.platform.search import Search
 from aerotune.platform.stepping import Order
+from aerotune.platform.sweep import Sweep
 from aerotune.platform.trainable import CohortTrainable
-from aerotune.trainables.contract import Development, Method
 
 _FEWEST_LANES, _MOST_LANES = 4, 16
 # The record replaces Tune's own logs and snapshots.
@@ -128,13 +128,13 @@ class _Cohorts(tune.search.Searcher):
         """The record holds the search's state."""
 
 
-def run_search(
-    search: Search, method: Method[Any], data: Development, pool: PoolClient, on_change: Callable[[], None]
-) -> None:
+def run_search(search: Search, sweep: Sweep, data: Any, pool: PoolClient, on_change: Callable[[], None]) -> None:
     dispatcher = _Dispatcher(search, pool, on_change)
     if dispatcher.finished:
         return
-    trainable = tune.with_parameters(CohortTrainable, method=method, data=data, broker=pool.broker)
+    trainable = tune.with_parameters(
+        CohortTrainable, method=sweep.file.method, code=sweep.code, data=data, broker=pool.broker
+    )
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,

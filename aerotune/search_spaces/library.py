@@ -7,6 +7,8 @@ from typing import Any
 import yaml
 
 PRESETS = ("default", "paper", "smoke")
+# Under this key, a preset lists settings to try first.
+START = "start"
 
 
 @cache

@@ -21,6 +21,10 @@ BUILT_IN = {
     "cnn-lstm": "bilstm.baselines:CnnLstm",
     "svm": "bilstm.baselines:Svm",
     "elm": "bilstm.baselines:Elm",
+    "rdae": "rdae.method:Rdae",
+    "dae": "rdae.baselines:DeepAutoencoder",
+    "kpca": "rdae.baselines:KernelPca",
+    "pca": "rdae.baselines:Pca",
     "logistic": "logistic:Logistic",
 }
 
@@ -29,7 +33,9 @@ def find_method(name: str) -> Method[Any]:
     """A built-in method, or the user's own as `my_package.module:MyMethod`."""
     if name not in BUILT_IN and ":" not in name:
         raise InputError(f"There is no method '{name}'. {suggestion(name, BUILT_IN)}")
-    module, _, attribute = (f"{__package__}.{BUILT_IN[name]}" if name in BUILT_IN else name).partition(":")
+    # In a registered model, this package and the user's lie side by side in a bundle.
+    bundle = __name__.removesuffix("aerotune.trainables.catalogue")
+    module, _, attribute = (f"{__package__}.{BUILT_IN[name]}" if name in BUILT_IN else bundle + name).partition(":")
     try:
         method = getattr(import_module(module), attribute)()
     except Exception as error:
@@ -38,7 +44,7 @@ def find_method(name: str) -> Method[Any]:
             "Its module must be installed, or lie beside the sweep file."
         ) from error
     if not isinstance(method, Method):
-        raise InputError(f"'{name}' is not a method. Derive it from aerotune.trainables.classifier.Classifier.")
+        raise InputError(f"'{name}' is not a method. Derive it from aerotune.LightningMethod.")
     return method
 
 

@@ -5,14 +5,16 @@ A trial's state is keyed `<partition>/preparation/...` and `<partition>/<member>
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from typing import ClassVar, TypeVar, get_args
 
 import numpy as np
 from pydantic import Field
 
 from aerotune.arrays import Floats, Ints, State, nest, under
 from aerotune.data.recordings import Block
+from aerotune.data.spec import Kind
 from aerotune.hashing import derive_seed
+from aerotune.trainables.classifier_model import ClassifierModel
 from aerotune.trainables.contract import (
     Development,
     Method,
@@ -22,6 +24,7 @@ from aerotune.trainables.contract import (
     Predictor,
     Problem,
     Step,
+    mean_losses,
 )
 from aerotune.trainables.fits import Fit, FitResult
 from aerotune.trainables.learners.base import Learner, Shape
@@ -47,8 +50,16 @@ P = TypeVar("P", bound=ClassifierParams)
 class Classifier(Method[P]):
     """As it stands, it trains one model per partition, for `rounds` rounds if its settings have them."""
 
+    kinds = get_args(Kind)
+    metrics = tuple(metrics.METRICS)
+    cheap_baseline = "logistic"
+    baselines: ClassVar[tuple[str, ...]] = ("logistic",)
+
     @abstractmethod
     def learner(self, params: P) -> Learner: ...
+
+    def model_type(self) -> type[ClassifierModel]:
+        return ClassifierModel
 
     def preparation(self, params: P, problem: Problem) -> Preparation:
         """By default a recording is one example, [samples or steps, channels], with its channels standardised."""
@@ -138,11 +149,8 @@ def outcome(
     measures = {name: metrics.METRICS[name] for name in ("balanced_accuracy", "accuracy", data.metric)}
     scores = {f"validation_{name}": score(labels, validation) for name, score in measures.items()}
     scores["validation_log_loss"] = metrics.log_loss(labels, validation)
-    curves = [result.trained.losses for result in results]
-    losses = [float(np.mean(epoch)) for epoch in zip(*curves, strict=False)]
-    if losses:
-        scores["train_loss"] = losses[-1]
+    losses = mean_losses(result.trained.losses for result in results)
     if any(result.outlier_share for result in results):
         scores["outlier_share"] = float(np.mean([result.outlier_share for result in results]))
     steps, seconds = sum(r.trained.optimizer_steps for r in results), sum(r.seconds for r in results)
-    return Outcome(state, scores | (extra or {}), steps, seconds, losses)
+    return Outcome(state, scores | (extra or {}), scores["validation_log_loss"], steps, seconds, losses)

@@ -1,5 +1,6 @@
 """Work described as plain data, so that a plan can be made in one process and carried out in another."""
 
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -48,3 +49,18 @@ class TrialError(Exception):
 
 class ScreenedOutError(TrialError):
     """These settings are not worth training. The trial counts as pruned."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Stands in for the result of a job that raised, so that it never fails its pack."""
+
+    message: str
+    details: str = ""
+    screened_out: bool = False
+
+    @classmethod
+    def of(cls, error: Exception) -> "Failure":
+        if isinstance(error, TrialError):
+            return cls(str(error), screened_out=isinstance(error, ScreenedOutError))
+        return cls(f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)))

@@ -7,10 +7,17 @@ bilstm:
       <<: &frames
         representation: {choice: [framewise, raw, spectra, dense]}
         compression: 0.2
-        steps: {choice: [4, 8, 16, 32]}
+        steps: {choice: [2, 4, 8, 16, 32]}
+        segment: {choice: [32, 64, 128, 256]}
         frame_overlap: {choice: [0.0, 0.5, 0.75]}
         max_frame: 256
         scaling: standard
+        # Tried first, after the paper's values.
+        start:
+          - &steady {representation: spectra, steps: 2, segment: 64, frame_overlap: 0.5, hidden: 16, epochs: 30,
+                     learning_rate: 5.0e-3, weight_decay: 3.0e-3, batch_size: 32, voting: inverse_variance}
+          - {<<: *steady, steps: 4, segment: 128}
+          - {<<: *steady, representation: raw, steps: 8, weight_decay: 1.0e-4}
       hidden: {choice: [16, 32]}
       pooling: mean
       learning_rate: {log: [1.0e-3, 2.0e-2]}
@@ -18,8 +25,8 @@ bilstm:
       batch_size: {choice: [32, 64]}
       clip_norm: 1
     epochs: {choice: [15, 30, 60]}
-    members: 10
-    members_per_step: 2
+    members: 15
+    members_per_step: 5
     clusters: {int: [1, 8]}
     voting: {choice: [precision, inverse_variance]}
     tune_threshold: true

@@ -9,6 +9,7 @@ rwi-lstm:
       median_span: 1
       mean_span: 1
       scale_signal: false
+      remove_offset: true
       features: {choice: [statistics, envelope, statistics+bands, statistics+envelope, statistics+bands+envelope]}
       channel_mode: {choice: [joined, rows]}
       denoise: {choice: [false, true]}
@@ -19,9 +20,14 @@ rwi-lstm:
     hidden: {choice: [10, 16, 32]}
     pooling: mean
     learning_rate: {log: [1.0e-3, 3.0e-2]}
-    weight_decay: {log: [1.0e-5, 1.0e-2]}
+    weight_decay: {log: [1.0e-5, 1.0e-1]}
     batch_size: {choice: [32, 64]}
     rounds: 40
+    # Tried first, after the paper's values.
+    start:
+      - &steady {window: 8192, features: envelope, sequence_length: 1, denoise: false, outliers: none,
+                 scaling: standard, hidden: 16, learning_rate: 3.0e-3, weight_decay: 2.0e-2, batch_size: 32}
+      - {<<: *steady, window: 4096, features: statistics+bands+envelope, weight_decay: 1.0e-3}
   smoke: &lstm-smoke
     <<: &smoke-layers
       window: 256

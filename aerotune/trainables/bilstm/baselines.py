@@ -27,7 +27,7 @@ class Lstm(OnFrames[SingleNetworkParams]):
     architecture: ClassVar[Architecture] = Architecture()
 
     def learner(self, params: SingleNetworkParams) -> RecurrentLearner:
-        return RecurrentLearner(self.architecture, params)
+        return RecurrentLearner(params, self.architecture)
 
 
 class PlainBiLstm(Lstm):

@@ -1,7 +1,7 @@
 """An ensemble on balanced subsets, around any learner. A step adds a batch of members."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 import numpy as np
@@ -19,10 +19,12 @@ from aerotune.trainables.classifier import (
     validation_labels,
 )
 from aerotune.trainables.contract import WORKING, Outcome, Step
+from aerotune.trainables.exhibits import Bars, Exhibit, Plot, Series
 from aerotune.trainables.fits import Fit, FitResult
 from aerotune.trainables.preparation.pipeline import Prepared
 from aerotune.trainables.preparation.selection import Selection, select_all
 from aerotune.trainables.recipes import recipe
+from aerotune.trainables.scoring.metrics import balanced_accuracy
 
 if TYPE_CHECKING:
     from aerotune.signals.hybrid_sampling import HybridSampler
@@ -95,11 +97,35 @@ class SubsetEnsemble(Classifier[P]):
             "normal": np.array([normal]),
         }
         extra = {"members": float(len(members)), "threshold": threshold}
+        for member in self._members(step):
+            extra[f"member_{member + 1}_balanced_accuracy"] = balanced_accuracy(labels, members[member])
+        extra |= {f"member_{member + 1}_weight": float(own.mean()) for member, own in enumerate(weights)}
         return outcome(data, state, self.decide(params, state, members), results, extra)
 
     def decide(self, params: P, state: State, members: Floats) -> Floats:
         votes = vote(params.voting, members, state["weights"])
         return apply_threshold(votes, float(state["threshold"][0]), int(state["normal"][0]))
+
+    def trial_exhibits(self, steps: Sequence[Mapping[str, float]], metric: str) -> Iterator[Exhibit]:
+        known, counts = (
+            {name: value for step in steps for name, value in step.items()},
+            [step["members"] for step in steps],
+        )
+        members = range(1, int(counts[-1]) + 1)
+        alone = Series(
+            "each member's balanced accuracy",
+            members,
+            [known[f"member_{m}_balanced_accuracy"] for m in members],
+            points=True,
+        )
+        together = Series(f"the vote's {metric}", counts, [step[f"validation_{metric}"] for step in steps])
+        yield Plot("Members and their vote, on validation", "members", "score", [alone, together])
+        yield Bars(
+            "Vote weights",
+            "mean over classes",
+            [f"member {m}" for m in members],
+            [known[f"member_{m}_weight"] for m in members],
+        )
 
     @staticmethod
     def _members(step: Step[P]) -> range:

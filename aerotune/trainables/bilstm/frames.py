@@ -83,6 +83,8 @@ class SignalParams(Params):
     frame: int | None = Field(default=None, ge=_SMALLEST_FRAME)
     max_frame: int = Field(default=640, ge=_SMALLEST_FRAME)
     frame_overlap: float = Field(default=0, ge=0, le=0.9375)
+    # For spectra: a shorter segment averages several spectra in each frame, which steadies them.
+    segment: int | None = Field(default=None, ge=_SMALLEST_FRAME)
     sequence_overlap: float = Field(default=0, ge=0, lt=1)
 
 
@@ -111,7 +113,7 @@ class OnFrames(Classifier[P]):
         frame = params.frame or max(_SMALLEST_FRAME, min(fitting, params.max_frame))
         hop = max(1, int(frame * (1 - params.frame_overlap)))
         if params.representation == "spectra":
-            extractor = LogSpectrum(Windowing(frame, frame - hop), frame)
+            extractor = LogSpectrum(Windowing(frame, frame - hop), min(params.segment or frame, frame))
         else:
             compression = params.compression if params.representation == "framewise" else 0
             extractor = Frames(frame, hop, compression, params.sensing_seed)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from aerotune.arrays import Flags, Floats, Ints
-from aerotune.trainables.contract import Development
 from aerotune.trainables.preparation.series import Series
 from aerotune.trainables.recipes import ScreenedOutError
 
@@ -22,16 +21,15 @@ class OutlierRule:
     max_share: float
     span: int
 
-    def remove(self, train: Series, data: Development, whole_series: bool) -> Series:
+    def remove(self, train: Series, kinds: Ints, whole_series: bool) -> Series:
         """Judge windows within their recording. Over a whole class, one unusual unit would be lost entire.
 
-        Recordings too short for that are pooled by group and class. Where an example is a whole series,
-        so is an outlier: it is judged by its mean.
+        Recordings too short for that are pooled by `kinds`, a number for each recording's group and class.
+        Where an example is a whole series, so is an outlier: it is judged by its mean.
         """
         from aerotune.signals.outliers import MIN_ROWS
 
-        classes = len(data.problem.classes)
-        pools = data.labels[train.owners] + classes * data.groups[train.owners] * data.grouped
+        pools = kinds[train.owners]
         if whole_series:
             means = np.add.reduceat(train.rows, np.cumsum(train.counts) - train.counts) / train.counts[:, None]
             return train.keeping(np.repeat(~self._flag(means, pools), train.counts))

@@ -96,7 +96,8 @@ def _prepare(preparation: Preparation, partition: int, data: Development, *featu
     typical, before = int(np.median(train.counts)), len(train.rows)
     steps = min(preparation.sequence_length or typical, typical)
     if preparation.outliers:
-        train = preparation.outliers.remove(train, data, whole_series=steps == typical)
+        kinds = data.labels + len(data.problem.classes) * data.groups * data.grouped
+        train = preparation.outliers.remove(train, kinds, whole_series=steps == typical)
     shape = Shape(steps, train.rows.shape[1], len(data.problem.classes))
     state: State = {
         "signal_range": np.array(data.signal_ranges[partition], np.float32),

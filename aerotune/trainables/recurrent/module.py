@@ -4,16 +4,16 @@ Axes: B batch, T time steps, F features, D directions, H units, C classes.
 """
 
 import torch
-from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
 from aerotune.trainables.learners.base import Shape
+from aerotune.trainables.learners.optimised_module import OptimisedModule
 from aerotune.trainables.recurrent.settings import Architecture, NetworkParams
 
 
-class RecurrentClassifier(LightningModule):
+class RecurrentClassifier(OptimisedModule):
     def __init__(self, architecture: Architecture, params: NetworkParams, shape: Shape) -> None:
-        super().__init__()
+        super().__init__(params)
         self.params = params
         inputs, outputs = shape.features, architecture.directions * params.hidden
         self.convolution = None
@@ -46,13 +46,3 @@ class RecurrentClassifier(LightningModule):
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         x, y = batch
         return nn.functional.cross_entropy(self(x), y)
-
-    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        if self.params.clip_norm:
-            nn.utils.clip_grad_norm_(self.parameters(), self.params.clip_norm)
-
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        rate, decay = self.params.learning_rate, self.params.weight_decay
-        if self.params.optimizer == "adam":
-            return torch.optim.Adam(self.parameters(), rate, (0.9, self.params.square_decay), weight_decay=decay)
-        return torch.optim.RMSprop(self.parameters(), rate, self.params.square_decay, weight_decay=decay)

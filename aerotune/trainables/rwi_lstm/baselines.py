@@ -22,7 +22,7 @@ class PlainLstm(OnWindowFeatures[PlainLstmParams]):
     params_type = PlainLstmParams
 
     def learner(self, params: PlainLstmParams) -> RecurrentLearner:
-        return RecurrentLearner(Architecture(), params)
+        return RecurrentLearner(params, Architecture())
 
 
 class SingleWindowParams(LayerParams):

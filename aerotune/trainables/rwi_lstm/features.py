@@ -14,10 +14,14 @@ BANDS = 16
 class Statistics(PerWindow):
     # The other features are logs or ratios, where scaling the signal changes nothing that feature scaling keeps.
     scale_signal: bool
+    remove_offset: bool
 
     @property
     def scales_signal(self) -> bool:
         return self.scale_signal
+
+    def windows(self, values: Floats) -> Floats:
+        return super().windows(values - values.mean(axis=-1, keepdims=True) if self.remove_offset else values)
 
     def names(self) -> list[str]:
         from aerotune.signals.statistics import NAMES

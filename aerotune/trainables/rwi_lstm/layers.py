@@ -1,14 +1,17 @@
 """The paper's preprocessing layers, as settings that RWI-LSTM and its baselines share."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, Field
 
+from aerotune.arrays import Ints
+from aerotune.data.recordings import Block
 from aerotune.errors import suggestion
 from aerotune.search_spaces.ranges import Value
 from aerotune.trainables.classifier import Classifier, ClassifierParams
 from aerotune.trainables.contract import Params, Problem
+from aerotune.trainables.exhibits import Exhibit
 from aerotune.trainables.preparation.cleaning import OutlierRule
 from aerotune.trainables.preparation.extractors import Extractor, Windowing
 from aerotune.trainables.preparation.pipeline import Preparation
@@ -45,6 +48,8 @@ class SignalParams(Params):
     median_span: int = Field(default=5, ge=1, le=1001)
     mean_span: int = Field(default=3, ge=1, le=1001)
     scale_signal: bool = True
+    # An accelerometer's mean is its amplifier's offset, which changes from one day's recordings to the next.
+    remove_offset: bool = False
     features: Annotated[str, _joined(FEATURE_FAMILIES)] = "statistics"
     channel_mode: Literal["joined", "rows"] = "rows"
     sequence_length: int = Field(default=8, ge=1)
@@ -78,7 +83,7 @@ class OnWindowFeatures(Classifier[P]):
                 scaling=params.scaling, denoise=params.denoise, outliers=rule, gap_screen=params.gap_screen
             )
         families: dict[str, Extractor] = {
-            "statistics": Statistics(params.windowing, params.scale_signal),
+            "statistics": Statistics(params.windowing, params.scale_signal, params.remove_offset),
             "bands": Bands(params.windowing),
             "envelope": Envelope(params.windowing, problem.fault_orders),
         }
@@ -103,6 +108,13 @@ class OnWindowFeatures(Classifier[P]):
 
     def unused(self, problem: Problem) -> Iterable[str]:
         return SignalParams.model_fields if problem.kind == "sequences" else ()
+
+    def data_exhibits(
+        self, params: P, problem: Problem, sample: Callable[[], tuple[list[Block], Ints]]
+    ) -> Iterator[Exhibit]:
+        from aerotune.trainables.rwi_lstm.clusters import cluster_plots
+
+        yield from cluster_plots(self.preparation(params, problem), *sample(), problem.classes)
 
     def remarks(self, params: P, problem: Problem) -> Iterator[str]:
         windows, where = problem.length, "a typical sequence has"

@@ -29,7 +29,7 @@ class RwiLstm(OnWindowFeatures[RwiLstmParams], RwiRounds[RwiLstmParams]):
     baselines = ("plain-lstm", "slfn", "forest", "logistic")
 
     def learner(self, params: RwiLstmParams) -> RecurrentLearner:
-        return RecurrentLearner(Architecture(), params)
+        return RecurrentLearner(params, Architecture())
 
     def ablations(self, params: RwiLstmParams, problem: Problem) -> Iterator[Ablation]:
         for rounds in sorted({min(rounds, params.rounds) for rounds in (1, 5, 13, params.rounds)}):

@@ -1,6 +1,6 @@
 """Recursive weights initialisation, around any learner that can start from given weights."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -9,6 +9,7 @@ from pydantic import Field
 from aerotune.arrays import under
 from aerotune.trainables.classifier import Classifier, RoundParams, outcome, pooled, state_of
 from aerotune.trainables.contract import Outcome, Step
+from aerotune.trainables.exhibits import Plot, Series
 from aerotune.trainables.fits import Fit, FitResult
 from aerotune.trainables.recipes import recipe
 from aerotune.trainables.rwi_lstm.folds import select_fold
@@ -51,3 +52,16 @@ class RwiRounds(Classifier[P]):
         leaky = {f"fold_{fold + 1}_leaky_accuracy": float(value) for fold, value in enumerate(accuracies)}
         leaky["paper_leaky_cv_accuracy"] = float(accuracies.mean())
         return outcome(step.data, state_of(best), pooled([fit.validation for fit in best]), results, leaky)
+
+    def trial_exhibits(self, steps: Sequence[Mapping[str, float]], metric: str) -> Iterator[Plot]:
+        names = {
+            f"validation_{metric}": f"validation {metric}",
+            "paper_leaky_cv_accuracy": "the paper's fold accuracy (leaks; no estimate)",
+        }
+        rounds = range(1, len(steps) + 1)
+        yield Plot(
+            "RWI rounds",
+            "round",
+            "score",
+            [Series(name, rounds, [step[key] for step in steps]) for key, name in names.items()],
+        )

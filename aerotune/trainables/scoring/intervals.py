@@ -5,27 +5,26 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from aerotune.arrays import Floats, Ints
+from aerotune.arrays import Ints
 from aerotune.data.dealing import deal
 
 MIN_GROUPS = 5
 _MAX_JACKKNIFE_BLOCKS = 100
 
 
-def interval(
-    metric: Callable[[Ints, Floats], float], labels: Ints, probabilities: Floats, groups: Ints
-) -> tuple[float, float] | None:
+def interval(score_of: Callable[[Ints], float], labels: Ints, groups: Ints) -> tuple[float, float] | None:
     """Wilson's interval at the effective number of independent cases. None under five groups.
 
-    That number comes from a jackknife over groups. A few groups can all score alike by luck, while the
-    next one fails whole, so the variance also counts one such unseen failure in the rarest class.
+    `score_of` scores some of the rows, from 0 to 1. The number of cases comes from a jackknife over groups.
+    A few groups can all score alike by luck, while the next one fails whole, so the variance also counts
+    one such unseen failure in the rarest class.
     """
     count = len(np.unique(groups))
     if count < MIN_GROUPS:
         return None
-    score = metric(labels, probabilities)
+    score = score_of(np.arange(len(labels)))
     blocks = deal(groups, labels, [1] * _MAX_JACKKNIFE_BLOCKS) if count > _MAX_JACKKNIFE_BLOCKS else groups
-    without = [metric(labels[blocks != block], probabilities[blocks != block]) for block in np.unique(blocks)]
+    without = [score_of(np.flatnonzero(blocks != block)) for block in np.unique(blocks)]
     variance = (len(without) - 1) * float(np.var(without))
 
     in_class = np.array([len(np.unique(groups[labels == label])) for label in np.unique(labels)])

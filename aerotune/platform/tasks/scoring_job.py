@@ -28,4 +28,5 @@ class Predict:
             first += len(block.values)
             if own.any():
                 picked.append(block if own.all() else Block(block.values[own], block.shaft_rates[own]))
-        return self.model.predict(picked)
+        prediction: Prediction = self.model.predict(picked)
+        return prediction

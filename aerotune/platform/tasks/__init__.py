@@ -1,0 +1,1 @@
+"""A data set and its split, as the platform sees them: one kind for classifiers, and one for health indicators."""

@@ -1,0 +1,144 @@
+"""The base of every health-indicator method: scaled features, a learner, and a band for each partition.
+
+A trial's state is keyed `<partition>/scaler`, `<partition>/learner/...` and `<partition>/band/...`.
+"""
+
+import time
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, TypeVar
+
+import numpy as np
+from pydantic import Field
+
+from aerotune.arrays import Floats, State, nest, under
+from aerotune.data.fleet_spec import FLEET_KINDS
+from aerotune.trainables.contract import Method, Outcome, Params, Step, mean_losses
+from aerotune.trainables.indicators import scores
+from aerotune.trainables.indicators.band import fit_band, health
+from aerotune.trainables.indicators.fleet import FleetDevelopment, FleetProblem
+from aerotune.trainables.indicators.model import IndicatorModel
+from aerotune.trainables.learners.base import DivergedError, Learner, Lesson, Shape, Trained
+from aerotune.trainables.preparation.scaling import fit_scaler, scale
+from aerotune.trainables.recipes import Recipe
+
+
+class IndicatorParams(Params):
+    scaling: Literal["minmax", "standard"] = "minmax"
+    # The share of normal training cycles that the band leaves out.
+    false_alarm_rate: float = Field(default=0, ge=0, le=0.5)
+    trend_span: float = Field(default=40, ge=1)
+
+
+P = TypeVar("P", bound=IndicatorParams)
+
+
+@dataclass(frozen=True)
+class IndicatorResult:
+    trained: Trained  # whose state also holds the scaler and the band
+    validation: Floats  # [cycles, 2]: the HI and the reconstruction error
+    seconds: float
+
+
+@dataclass(frozen=True)
+class IndicatorFit:
+    learner: Learner
+    params: IndicatorParams
+    source: Recipe
+    partition: int
+    seed: int
+    start: State
+    keep_optimiser: bool
+
+    @property
+    def needs(self) -> tuple[Recipe, ...]:
+        return (self.source,)
+
+    def run(self, *values: FleetDevelopment, device: str) -> IndicatorResult:
+        [data], params = values, self.params
+        rows, shape = data.partitions[self.partition], Shape(1, data.x.shape[1], 0)
+        scaler = fit_scaler(data.x[rows.train], params.scaling)
+        x = _scaled(data.x, scaler, params)
+        began = time.perf_counter()
+        no_labels = np.zeros(len(rows.train), int)
+        trained = self.learner.train(
+            Lesson(x[rows.train], no_labels, shape, self.seed, self.start, self.keep_optimiser, device)
+        )
+        seconds = time.perf_counter() - began
+        logits, errors = self.learner.load(trained.state, shape)(x).T
+        if not np.isfinite(logits + errors).all():
+            raise DivergedError("its outputs are not finite")
+        band = fit_band(logits[rows.train], data.history.take(rows.train), data.problem, params.false_alarm_rate)
+        state = {"scaler": scaler} | nest("learner", trained.state) | nest("band", band)
+        validation = np.column_stack([health(logits[rows.validation], band), errors[rows.validation]])
+        return IndicatorResult(Trained(state, trained.optimizer_steps, trained.losses), validation, seconds)
+
+
+def _scaled(x: Floats, scaler: Floats, params: IndicatorParams) -> Floats:
+    """A cycle worse than any in training must score worse, also in a feature that never varied there."""
+    known = np.where(np.isfinite(scaler), scaler, np.maximum(np.abs(scaler[0]), 1))
+    return scale(x, known, params.scaling, extrapolate=True).astype(np.float32)
+
+
+class Indicator(Method[P]):
+    kinds = FLEET_KINDS
+    metrics = tuple(scores.METRICS)
+    cheap_baseline = "pca"
+    baselines: ClassVar[tuple[str, ...]] = ("pca",)
+
+    @abstractmethod
+    def learner(self, params: P) -> Learner:
+        """Its function gives [cycles, 2]: the latent before any sigmoid, and the reconstruction error."""
+
+    def model_type(self) -> type[IndicatorModel]:
+        return IndicatorModel
+
+    def steps(self, params: P) -> int:
+        return 1
+
+    def requirements(self, params: P) -> Iterable[str]:
+        return (*self.learner(params).requirements, "pyarrow")
+
+    def plan(self, step: Step[P, FleetDevelopment]) -> Sequence[IndicatorFit]:
+        params, goes_on = step.params, step.number < self.steps(step.params)
+        return [
+            IndicatorFit(
+                self.learner(params),
+                params,
+                step.data.source,
+                at,
+                step.seed(at),
+                under(f"{at}/learner", step.state),
+                goes_on,
+            )
+            for at in range(len(step.data.partitions))
+        ]
+
+    def combine(self, step: Step[P, FleetDevelopment], results: Sequence[IndicatorResult]) -> Outcome:
+        data, state = step.data, dict[str, Any]()
+        for partition, result in enumerate(results):
+            state |= nest(partition, result.trained.state)
+        history = data.history.take(np.concatenate([partition.validation for partition in data.partitions]))
+        hi, errors = np.concatenate([result.validation for result in results]).T
+        measures = scores.step_scores(data.problem.limited) | {data.metric: scores.METRICS[data.metric]}
+        metrics = {f"validation_{name}": score(hi, history, data.problem.limited) for name, score in measures.items()}
+        metrics["validation_reconstruction_error"] = error = float(errors.mean())
+        steps, seconds = sum(r.trained.optimizer_steps for r in results), sum(r.seconds for r in results)
+        return Outcome(state, metrics, error, steps, seconds, mean_losses(r.trained.losses for r in results))
+
+    def predictor(
+        self, params: P, problem: FleetProblem, state: State, partitions: Iterable[int]
+    ) -> Callable[[Floats], Floats]:
+        """Features to [cycles, 2]: the HI, averaged over the partitions' models, and the first one's latent."""
+        shape, learner = Shape(1, len(problem.features), 0), self.learner(params)
+        models = [
+            (own := under(partition, state), learner.load(under("learner", own), shape)) for partition in partitions
+        ]
+
+        def predict(x: Floats) -> Floats:
+            logits = [encode(_scaled(x, own["scaler"], params))[:, 0] for own, encode in models]
+            each = [health(values, under("band", own)) for values, (own, _) in zip(logits, models, strict=True)]
+            return np.column_stack([np.mean(each, axis=0), 0.5 + 0.5 * np.tanh(logits[0] / 2)])
+
+        return predict

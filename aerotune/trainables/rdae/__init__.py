@@ -1,0 +1,1 @@
+"""The residual deep autoencoder for health indicators, and its baselines."""

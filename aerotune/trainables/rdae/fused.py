@@ -1,0 +1,47 @@
+"""The autoencoder on the fused CPU kernel."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from aerotune.arrays import Floats, State
+from aerotune.kernels import autoencoder_cpu
+from aerotune.kernels.memory import readable
+from aerotune.trainables.learners.base import Lesson, Shape
+from aerotune.trainables.learners.fused import Epoch, FusedLearner
+
+_ENCODING_BATCH = 64
+
+
+@dataclass(frozen=True)
+class FusedAutoencoder(FusedLearner):
+    hidden: int
+    shortcut: bool
+
+    def layout(self, shape: Shape) -> autoencoder_cpu.Layout:
+        return autoencoder_cpu.Layout(shape.features, self.hidden, self.shortcut)
+
+    def initial_state(self, shape: Shape, seed: int) -> State:
+        """Drawn from the distribution that `nn.Linear` uses."""
+        random, layout = np.random.default_rng(seed), self.layout(shape)
+        views = layout.views(layout.zeros())
+        return {
+            name: (random.uniform(-1, 1, view.shape) * inputs**-0.5).astype(np.float32) for name, view, inputs in views
+        }
+
+    def epoch(self, lesson: Lesson) -> Epoch:
+        x, batch_size = readable(lesson.x), min(self.params.batch_size, len(lesson.x))
+        scratch = self.layout(lesson.shape).scratch(batch_size)
+        return lambda buffers, order, *rest: autoencoder_cpu.train_epoch(*buffers, scratch, x, order, batch_size, *rest)  # type: ignore[call-arg]
+
+    def load(self, state: State, shape: Shape) -> Callable[[Floats], Floats]:
+        layout = self.layout(shape)
+        weights = layout.pack(state)
+
+        def encode(x: Floats) -> Floats:
+            out = np.empty((len(x), 2))
+            autoencoder_cpu.encode(weights, layout.scratch(_ENCODING_BATCH), readable(x), np.arange(len(x)), out)
+            return out
+
+        return encode
