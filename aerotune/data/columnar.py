@@ -184,8 +184,7 @@ def _text_batches(
         for batch in arrow_csv.open_csv(
             stream,
             arrow_csv.ReadOptions(use_threads=False, block_size=_BATCH_BYTES, column_names=names),
-            arrow_csv.ParseOptions(
-                separator, ignore_empty_lines=False, newlines_in_values=True, invalid_row_handler=on_ragged
+            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, newlines_in_values=True, invalid_row_handler=on_ragged
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted),
         ):
