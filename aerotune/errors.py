@@ -1,8 +1,10 @@
 """Errors whose message is meant for the user, and helpers that word them."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from itertools import islice
+from typing import Any
 
 
 class AerotuneError(Exception):
@@ -15,6 +17,30 @@ class InputError(AerotuneError):
     """A file, setting or argument is wrong. The message names the place, the cause and the remedy."""
 
     exit_code = 2
+
+
+class PromotionRefusedError(AerotuneError):
+    """The gate kept the champion. `result` has the figures."""
+
+    exit_code = 3
+
+    def __init__(self, message: str, result: dict[str, Any]) -> None:
+        super().__init__(message)
+        self.result = result
+
+
+class StoppedError(AerotuneError):
+    """`aerotune stop` ended the sweep. Running its file again goes on from there."""
+
+    exit_code = 130
+
+
+class UnfamiliarDataWarning(UserWarning):
+    """Some inputs lie far from a model's training data, so its scores do not speak for them."""
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"(?i)(?<=://)[^/\s]*@|(?<=password=)[^&\s]*|(?<=token=)[^&\s]*", "", text)
 
 
 def listed(items: Iterable[object], limit: int = 12) -> str:

@@ -28,3 +28,15 @@ def source_digest(folder: Path = PACKAGE) -> str:
     """A digest of the Python source under `folder`: the exact version of the code."""
     sources = sorted(folder.rglob("*.py"))
     return digest([(path.relative_to(folder).as_posix(), path.read_bytes()) for path in sources])[:12]
+
+
+def versions() -> dict[str, str]:
+    """Of everything that a result depends on."""
+    import platform
+    from importlib import metadata
+
+    import aerotune
+
+    libraries = ("ray", "optuna", "mlflow", "torch", "pytorch-lightning", "numpy", "numba", "scikit-learn")
+    own = {"aerotune": f"{aerotune.__version__}+{source_digest()}", "python": platform.python_version()}
+    return own | {library: metadata.version(library) for library in libraries}

@@ -28,9 +28,9 @@ def _fleet(folder):
 
 def fleet(folder):
     os.environ["AEROTUNE_HOME"] = str(folder / "home")
+    from aerotune.platform.conclusion import record_predictions
     from aerotune.platform.home import Home
     from aerotune.platform.record import Record
-    from aerotune.platform.running import record_predictions
     from aerotune.platform.sweep import open_sweep
     from aerotune.platform.tasks.indicator import misses
 

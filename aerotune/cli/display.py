@@ -28,11 +28,7 @@ def _plain_lines() -> Watcher:
         stage = progress.name, progress.activity
         if stage != last_stage or time.monotonic() - last_time >= _SECONDS_BETWEEN_LINES:
             last_time, last_stage = time.monotonic(), stage
-            print(
-                f"{progress.name}: {progress.activity} {_figures(progress)}".rstrip(),
-                file=sys.stderr,
-                flush=True,
-            )
+            print(f"{progress.name}: {progress.activity} {_figures(progress)}".rstrip(), file=sys.stderr, flush=True)
 
     return show
 

@@ -1,11 +1,17 @@
 """What each command prints for a person. Plain text, so that a user's label is never taken for markup."""
 
+import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 Result = Mapping[str, Any]
 _HEADLINES = ("accuracy", "f1", "auc", "miss_rate", "false_alarm_rate", "age_correlation", "trend_age_correlation")
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which a label could command the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
 
 
 def table(rows: Sequence[Sequence[object]]) -> Iterator[str]:
@@ -51,6 +57,13 @@ def scores(result: Result) -> Iterator[str]:
     yield "  The winner was chosen on validation, so only its test score is an estimate."
     for part, groups in best["per_group"].items():
         yield f"  Too few {part} groups for an interval. Each one's score: {settings(groups)}"
+    if result["front"]:
+        yield "\nThe Pareto front, on validation. `promote --trial` or `--max-cost` picks from it:"
+        yield from table(
+            [list(result["front"][0]), *([f"{value:.6g}" for value in row.values()] for row in result["front"])]
+        )
+    if result["ended_by"] != "trials":
+        yield f"The search ended at its limit, search.{result['ended_by']}."
     yield from _notes(result)
 
 
@@ -80,8 +93,80 @@ def check(result: Result) -> Iterator[str]:
 
 
 def promote(result: Result) -> Iterator[str]:
-    yield f"Version {result['version']} of '{result['model']}' is the {result['alias']}."
+    if result["dry_run"]:
+        yield f"Trial {result['trial']} would become the champion of '{result['model']}'. {result['reason']}"
+        return
+    yield f"Version {result['version']} of '{result['model']}' is the {result['alias']}. {result['reason']}"
     yield f"\nNext: aerotune predict {shlex.quote(result['uri'])} DATA -o predictions.csv"
+
+
+def rollback(result: Result) -> Iterator[str]:
+    yield f"Version {result['version']} of '{result['model']}' is the champion again, in place of {result['previous']}."
+    yield "`aerotune refresh` will not replace it until someone promotes by hand."
+
+
+def history(result: Result) -> Iterator[str]:
+    yield f"The champion of '{result['model']}' is {result['champion'] and 'version ' + str(result['champion'])}."
+    for entry in result["entries"]:
+        before = f" (the champion was {entry['previous']})" if entry["previous"] else ""
+        yield (
+            f"\n{entry['when']}  {entry['who']}  {entry['event']}: "
+            f"version {entry['version']}{before}\n  {entry['reason']}"
+        )
+        if "verified" in entry:
+            yield f"  Recomputed from the stored predictions: {'the same' if entry['verified'] else 'DIFFERENT'}."
+
+
+def refresh(result: Result) -> Iterator[str]:
+    if "sweep" in result:
+        yield from scores(result["sweep"])
+        yield f"\nVersion {result['version']} of '{result['model']}' is the {result['alias']}."
+    yield result["reason"]
+
+
+def status(result: Result) -> Iterator[str]:
+    sweeps = result.get("sweeps", [result])
+    if not sweeps:
+        yield f"There are no sweeps in {result['home']}."
+        return
+    rows = [["sweep", "method", "state", "trials", "failed", "best on validation"]]
+    for sweep in sweeps:
+        best = sweep["best"] and f"{sweep['metric']} {sweep['best']['validation']:.4f} (trial {sweep['best']['trial']})"
+        done = f"{sum(sweep['trials'].values())}/{sweep['budget']}"
+        rows.append([sweep["name"], sweep["method"], sweep["state"], done, sweep["trials"]["failed"], best or ""])
+    yield from table(rows)
+
+
+def stop(result: Result) -> Iterator[str]:
+    yield f"The sweep '{result['name']}' {'has stopped' if result['was_running'] else 'was not running'}."
+
+
+def clean(result: Result) -> Iterator[str]:
+    yield f"{'Would free' if result['dry_run'] else 'Freed'} {result['bytes'] / 2**20:,.1f} MB."
+    if result["unfinished"]:
+        yield f"Left alone, with the caches, since they have not finished: {', '.join(result['unfinished'])}."
+
+
+def report(result: Result) -> Iterator[str]:
+    yield f"Wrote {result['output']}."
+    yield from _notes(result)
+
+
+def job(result: Result) -> Iterator[str]:
+    yield f"Submitted. Follow it with: ray job logs --follow --address {shlex.quote(result['address'])} {result['job']}"
+
+
+def recipe(result: Result) -> Iterator[str]:
+    yield f"Wrote {', '.join(result['files'])}. Each file's first lines say how to use it."
+
+
+def cluster(result: Result) -> Iterator[str]:
+    rows = [
+        [node["address"], node["cpu"], ", ".join(node.get("gpus", ())) or node["gpu"], "yes" if node["ok"] else "no"]
+        for node in result["nodes"]
+    ]
+    yield from table([["node", "cores", "GPUs", "ready"], *rows])
+    yield from result["problems"]
 
 
 def demo(result: Result) -> Iterator[str]:

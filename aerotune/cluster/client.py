@@ -1,16 +1,19 @@
 """The driver's handle on the pool."""
 
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from dataclasses import replace
 from typing import Any, Literal
 
 import ray
 
 from aerotune.cluster.mailbox import Mailbox
 from aerotune.cluster.pool import Pool
+from aerotune.cluster.settings import PoolSettings
+from aerotune.cluster.user_code import install_on_actor
 from aerotune.cluster.worker import Shared, size_of
-from aerotune.errors import InputError
+from aerotune.errors import AerotuneError, InputError
 from aerotune.trainables.recipes import Job, Recipe
 
 Device = Literal["auto", "cpu", "gpu"]
@@ -19,8 +22,9 @@ Device = Literal["auto", "cpu", "gpu"]
 class Broker(Pool, Mailbox):
     """Both in one actor, since a process takes a second to start."""
 
-    def __init__(self, *pool_settings: Any) -> None:
-        Pool.__init__(self, *pool_settings)
+    def __init__(self, settings: PoolSettings, memory_budget: int) -> None:
+        install_on_actor(settings.code)
+        Pool.__init__(self, settings, memory_budget)
         Mailbox.__init__(self)
 
 
@@ -37,8 +41,12 @@ class PoolClient:
             self._provided.add(source.key)
 
     def run(self, jobs: Sequence[Job]) -> list[Any]:
-        results: list[Any] = ray.get(self.broker.run.remote(jobs))
-        return results
+        try:
+            return list(ray.get(self.broker.run.remote(jobs)))
+        except ray.exceptions.RayError as error:
+            raise AerotuneError(
+                f"Ray failed: {str(error).strip().splitlines()[-1]} Run the same command again to resume."
+            ) from None
 
 
 def on_this_node() -> dict[str, float]:
@@ -49,17 +57,27 @@ def on_this_node() -> dict[str, float]:
 
 
 @contextmanager
-def worker_pool(device: Device, limit: int | None, cache_folder: Path) -> Iterator[PoolClient]:
-    """A worker for each GPU, or else for each core, up to `limit`."""
+def worker_pool(device: Device, wanted: PoolSettings) -> Iterator[PoolClient]:
+    """A worker for each GPU, or else for each core."""
     resources = ray.cluster_resources()
-    gpus = int(resources.get("GPU", 0)) if device != "cpu" else 0
-    if device == "gpu" and not gpus:
-        raise InputError("resources.device is 'gpu', but Ray finds no GPU. Use 'auto' or 'cpu'.")
-    available = max(1, min(gpus, int(resources.get("CPU", 1))) or int(resources.get("CPU", 1)))
-    workers = min(available, limit or available)
+    settings = replace(wanted, gpus=device == "gpu" or (device == "auto" and "GPU" in resources))
+    slots = settings.slots(resources)
+    # A shared cluster may have scaled down to nothing, and will grow once workers are asked for.
+    if not slots and not settings.shared:
+        unit = "GPU" if settings.gpus else "CPU"
+        raise InputError(
+            f"A fit needs {settings.workers_per_fit} {unit}, but this machine has {resources.get(unit, 0):g}. "
+            "Change `resources`."
+        )
+    workers = max(1, min(slots, settings.limit or slots))
     budget = min(int(resources["object_store_memory"]) // 3, 2**30 * max(1, workers // 2))
-    options = {"num_cpus": 0, "resources": on_this_node(), "max_concurrency": 100_000}
-    broker: Any = ray.remote(Broker).options(**options).remote(workers, bool(gpus), cache_folder, budget)
+    options = {
+        "num_cpus": 0,
+        "resources": on_this_node(),
+        "max_concurrency": 100_000,
+        "name": settings.name_prefix + uuid.uuid4().hex,
+    }
+    broker: Any = ray.remote(Broker).options(**options).remote(settings, budget)
     try:
         broker.start.remote()
         yield PoolClient(broker, workers)

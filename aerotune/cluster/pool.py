@@ -8,19 +8,22 @@ import asyncio
 import math
 from collections import OrderedDict, deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import ray
 
+from aerotune.cluster.crew import Crew
 from aerotune.cluster.disk_cache import DiskCache
-from aerotune.cluster.worker import Shared, Worker, size_of
+from aerotune.cluster.settings import PoolSettings
+from aerotune.cluster.worker import Lost, OutOfMemory, Shared, size_of
+from aerotune.errors import AerotuneError
 from aerotune.trainables.recipes import Failure, Job, Recipe
 
 # Quick fits travel together until a call lasts this long, which makes its round trip negligible.
 _PACK_SECONDS = 0.05
-_ATTEMPTS = 3
+_ATTEMPTS = 6
 _MAX_VALUES = 4096
 
 
@@ -40,36 +43,48 @@ class _Waiting:
 class Pool:
     """An asynchronous Ray actor. It makes each recipe once, and hands queued jobs to whichever worker is free."""
 
-    def __init__(self, workers: int, gpus: bool, cache_folder: Path, memory_budget: int) -> None:
-        self._workers, self._gpus = workers, gpus
-        self._disk, self._memory_budget = DiskCache(cache_folder), memory_budget
+    def __init__(self, settings: PoolSettings, memory_budget: int) -> None:
+        self._settings = settings
+        self._disk, self._memory_budget = DiskCache(settings.cache_folder), memory_budget
         self._sources: dict[str, Shared] = {}
         self._values: OrderedDict[str, asyncio.Task[Shared | Failure]] = OrderedDict()
         self._queue: deque[_Waiting] = deque()
         self._work_waits = asyncio.Event()
         self._seconds_per_job = _PACK_SECONDS
-        self._serving: list[asyncio.Task[None]] = []
 
     async def start(self) -> None:
-        self._serving = [asyncio.create_task(self._serve()) for _ in range(self._workers)]
+        self._crew = Crew(self._settings, lambda: len(self._queue), self._work)
+        self._managing = asyncio.create_task(self._crew.manage())
 
     async def provide(self, source: Shared) -> None:
         self._sources[source.key] = source
 
     async def run(self, jobs: Sequence[Job]) -> list[Any]:
         """Each job's result, or a `Failure` in its place."""
-        return await asyncio.gather(*map(self._submit, jobs))
+        results: Any = asyncio.gather(*map(self._submit, jobs))
+        await asyncio.wait([results, self._crew.broken], return_when=asyncio.FIRST_COMPLETED)
+        if not results.done():
+            raise AerotuneError(f"No worker can start: {self._crew.broken.result()} Try `aerotune cluster check`.")
+        return list(results.result())
 
     async def _submit(self, job: Job) -> Any:
-        pending = [self._sources.get(need.key) or self._value(need) for need in job.needs]
-        needs = [need if isinstance(need, Shared) else await need for need in pending]
-        if failure := next((need for need in needs if isinstance(need, Failure)), None):
-            return failure
-        waiting = _Waiting(job, [need for need in needs if isinstance(need, Shared)])
-        # Fits wait for recipes, so recipes go first.
-        (self._queue.appendleft if isinstance(job, Recipe) else self._queue.append)(waiting)
-        self._work_waits.set()
-        return await waiting.result
+        while True:
+            pending = [self._sources.get(need.key) or self._value(need) for need in job.needs]
+            needs = [need if isinstance(need, Shared) else await need for need in pending]
+            if failure := next((need for need in needs if isinstance(need, Failure)), None):
+                return failure
+            waiting = _Waiting(job, [need for need in needs if isinstance(need, Shared)])
+            # Fits wait for recipes, so recipes go first.
+            (self._queue.appendleft if isinstance(job, Recipe) else self._queue.append)(waiting)
+            self._work_waits.set()
+            result = await waiting.result
+            if not isinstance(result, Lost):
+                return result
+            if result.key in self._sources:
+                raise AerotuneError("Ray has lost the data that the driver gave it. Run the same command again.")
+            # Unless another job has already asked for it to be made again.
+            if self._values.get(result.key) in pending:
+                del self._values[result.key]
 
     def _value(self, recipe: Recipe) -> asyncio.Task[Shared | Failure]:
         if recipe.key not in self._values:
@@ -83,7 +98,8 @@ class Pool:
             return Shared(recipe.key, ray.put(stored), size_of(stored))
         made: Shared | Failure = await self._submit(recipe)
         if recipe.keep and isinstance(made, Shared):
-            self._disk.write(recipe.key, await made.reference)
+            with suppress(ray.exceptions.RayError):
+                self._disk.write(recipe.key, await made.reference)
         return made
 
     def _forget_least_used(self) -> None:
@@ -95,30 +111,31 @@ class Pool:
                 if total > self._memory_budget or count > _MAX_VALUES:
                     del self._values[key]
 
-    async def _serve(self) -> None:
-        def new_worker() -> Any:
-            options = {"num_cpus": 1, "num_gpus": int(self._gpus)}
-            return ray.remote(Worker).options(**options).remote("cuda" if self._gpus else "cpu")
-
-        worker = new_worker()
-        while True:
-            pack = await self._next_pack()
-            try:
-                results = await self._call(worker, pack)
-            except ray.exceptions.RayError as error:
-                if not isinstance(error, ray.exceptions.RayTaskError):
-                    worker = new_worker()
-                self._retry(pack, error)
-            else:
-                for waiting, result in zip(pack, results, strict=True):
-                    waiting.result.set_result(result)
-
-    async def _next_pack(self) -> list[_Waiting]:
-        while not self._queue:
+    async def _work(self, worker: Any) -> bool:
+        if not self._queue:
             self._work_waits.clear()
-            await self._work_waits.wait()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    await self._work_waits.wait()
+        if not self._queue:
+            return False
+        pack = self._next_pack()
+        try:
+            results = await self._call(worker, pack)
+        except ray.exceptions.RayError as error:
+            for waiting in pack:
+                self._retry(waiting, str(error))
+            raise
+        for waiting, result in zip(pack, results, strict=True):
+            if isinstance(result, OutOfMemory):
+                self._retry(waiting, result.message)
+            else:
+                waiting.result.set_result(result)
+        return True
+
+    def _next_pack(self) -> list[_Waiting]:
         # No worker takes more than its share, so the folds of one round spread over the pool.
-        size = min(math.ceil(len(self._queue) / self._workers), _PACK_SECONDS / self._seconds_per_job)
+        size = min(math.ceil(len(self._queue) / self._crew.ready), _PACK_SECONDS / self._seconds_per_job)
         pack = [self._queue.popleft()]
         while len(pack) + 1 <= size and not pack[0].travels_alone and not self._queue[0].travels_alone:
             pack.append(self._queue.popleft())
@@ -128,18 +145,18 @@ class Pool:
         if isinstance(recipe := pack[0].job, Recipe):
             value, report = worker.make.options(num_returns=2).remote(recipe, pack[0].needs)
             size = await report
-            return [size if isinstance(size, Failure) else Shared(recipe.key, value, size)]
+            return [Shared(recipe.key, value, size) if isinstance(size, int) else size]
         results, seconds = await worker.run.remote([(waiting.job, waiting.needs) for waiting in pack])
         # Quick to learn of slow fits, and slow to trust quick ones.
         self._seconds_per_job = max(seconds / len(pack), 0.7 * min(self._seconds_per_job, _PACK_SECONDS), 1e-6)
         return list(results)
 
-    def _retry(self, pack: list[_Waiting], error: Exception) -> None:
-        for waiting in pack:
-            waiting.attempts += 1
-            if waiting.attempts < _ATTEMPTS:
-                self._queue.appendleft(waiting)
-            else:
-                cause = str(error).strip().splitlines()[-1]
-                waiting.result.set_result(Failure(f"its worker failed {_ATTEMPTS} times: {cause}", str(error)))
-        self._work_waits.set()
+    def _retry(self, waiting: _Waiting, error: str) -> None:
+        waiting.attempts += 1
+        if waiting.attempts < _ATTEMPTS:
+            self._queue.appendleft(waiting)
+            self._work_waits.set()
+        else:
+            waiting.result.set_result(
+                Failure(f"its worker failed {_ATTEMPTS} times: {error.strip().splitlines()[-1]}", error)
+            )

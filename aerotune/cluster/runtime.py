@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import signal
+import socket
 import sys
 import tempfile
 import threading
@@ -15,13 +16,9 @@ from unittest import mock
 
 import psutil
 
-from aerotune.errors import AerotuneError
+from aerotune.errors import AerotuneError, InputError, without_credentials
 
-_ALWAYS = {
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-}
+_ALWAYS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0", "MLFLOW_DISABLE_TELEMETRY": "true"}
 # A fit gets one core. One thread also keeps sums in one order, which the same seed's same result needs.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _PRIVATE = ONE_THREAD | {
@@ -30,26 +27,35 @@ _PRIVATE = ONE_THREAD | {
     # Nothing reads a private Ray's events and metrics, and reporting them costs every call.
     "RAY_task_events_report_interval_ms": "0",
     "RAY_enable_metrics_collection": "0",
+    "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
 }
 # Ray's socket paths lie under its folder, and a Unix socket's path is limited to 107 bytes.
 _LONGEST_TEMP_FOLDER = 24
 
 
 @contextmanager
-def ray_runtime(address: str | None = None) -> Iterator[None]:
-    """Use the caller's Ray if it runs, else the cluster at `address` or `RAY_ADDRESS`, else a private one."""
+def ray_runtime(address: str | None = None) -> Iterator[bool]:
+    """Use the caller's Ray if it runs, else the cluster at `address` or `RAY_ADDRESS`, else a private one.
+
+    Yields whether others may be using it too.
+    """
     address = address or os.environ.get("RAY_ADDRESS")
     private = address in (None, "", "local")
+    if str(address).startswith(("ray://", "http://", "https://")):
+        raise InputError(
+            f"This command cannot use {without_credentials(str(address))}. On a node of the cluster, give the "
+            "head's HOST:PORT. From elsewhere, use `aerotune cluster submit` with the dashboard's http:// address."
+        )
     # A token of its own keeps other users of this machine out, and nothing is written to ~/.ray.
     own = _PRIVATE | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _token()}
     with mock.patch.dict(os.environ, _ALWAYS | (own if private and not _is_running() else {})):
         import ray
 
         if ray.is_initialized():
-            yield
+            yield True
         else:
             with _keeping_signal_handler(), _private_ray() if private else _joined_ray(str(address)):
-                yield
+                yield not private
 
 
 def _is_running() -> bool:
@@ -77,10 +83,14 @@ def _joined_ray(address: str) -> Iterator[None]:
     import ray
 
     try:
+        if ":" in address:
+            # Ray itself would keep trying for many minutes.
+            host, _, port = address.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), timeout=20).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except Exception as error:
         raise AerotuneError(
-            f"Cannot join the Ray cluster at {address}: {error} Check the address, or unset RAY_ADDRESS to run here."
+            f"Cannot join the Ray cluster at {address}: {error}. Check the address, or unset RAY_ADDRESS to run here."
         ) from None
     try:
         yield
@@ -106,10 +116,7 @@ def _private_ray() -> Iterator[None]:
             # The API server asks cloud metadata addresses where it runs, and no setting stops it.
             # The monitors serve autoscaling and log forwarding, which a private Ray has no use for.
             mock.patch.multiple(
-                Node,
-                start_api_server=mock.DEFAULT,
-                start_monitor=mock.DEFAULT,
-                start_log_monitor=mock.DEFAULT,
+                Node, start_api_server=mock.DEFAULT, start_monitor=mock.DEFAULT, start_log_monitor=mock.DEFAULT
             ),
             mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(filter(None, sys.path))),
         ):

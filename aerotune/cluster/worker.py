@@ -2,12 +2,17 @@
 
 import time
 from collections import OrderedDict
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
 import ray
 
+from aerotune.cluster.distributed import DistributedLearner
+from aerotune.cluster.settings import PoolSettings
+from aerotune.cluster.user_code import install_on_actor
+from aerotune.trainables.fits import Fit
+from aerotune.trainables.learners.lightning import LightningLearner
 from aerotune.trainables.recipes import Failure, Job
 
 _RECENT_VALUES, _RECENT_BYTES = 64, 256 * 2**20
@@ -20,6 +25,18 @@ class Shared:
     key: str
     reference: Any
     size: int
+
+
+@dataclass(frozen=True)
+class Lost:
+    """A job's answer when the node that held a value it needs has gone."""
+
+    key: str
+
+
+@dataclass(frozen=True)
+class OutOfMemory:
+    message: str
 
 
 def size_of(value: Any) -> int:
@@ -36,25 +53,40 @@ def size_of(value: Any) -> int:
 
 
 class Worker:
-    def __init__(self, device: str) -> None:
-        self._device = device
+    def __init__(self, settings: PoolSettings) -> None:
+        install_on_actor(settings.code)
+        self._settings = settings
         self._recent: OrderedDict[str, tuple[Any, int]] = OrderedDict()
+
+    def ping(self) -> None:
+        """Answers once the worker has been placed and has started."""
 
     def run(self, pack: list[tuple[Job, list[Shared]]]) -> tuple[list[Any], float]:
         """Each job's result, and the seconds that they took together."""
         began = time.perf_counter()
         return [self._attempt(*entry) for entry in pack], time.perf_counter() - began
 
-    def make(self, recipe: Job, needs: list[Shared]) -> tuple[Any, int | Failure]:
-        """The value, which stays in the object store, and its size."""
+    def make(self, recipe: Job, needs: list[Shared]) -> tuple[Any, Any]:
+        """The value, which stays in the object store, and its size or else what went wrong."""
         value = self._attempt(recipe, needs)
-        return (None, value) if isinstance(value, Failure) else (value, size_of(value))
+        return (None, value) if isinstance(value, Failure | Lost | OutOfMemory) else (value, size_of(value))
 
-    def _attempt(self, job: Job, needs: list[Shared]) -> Any:
-        values = [self._value(need) for need in needs]
+    def _attempt(self, job: Any, needs: list[Shared]) -> Any:
+        values = []
+        for need in needs:
+            try:
+                values.append(self._value(need))
+            except ray.exceptions.RayError:
+                return Lost(need.key)
+        if self._settings.workers_per_fit > 1 and isinstance(job, Fit) and isinstance(job.learner, LightningLearner):
+            job = replace(job, learner=DistributedLearner(job.learner, self._settings))
         try:
-            return job.run(*values, device=self._device)
+            return job.run(*values, device="cuda" if self._settings.gpus else "cpu")
         except Exception as error:
+            # torch's class for it is matched by name, since most workers never import torch.
+            if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+                self._recent.clear()
+                return OutOfMemory(f"it ran out of memory ({error})")
             return Failure.of(error)
 
     def _value(self, shared: Shared) -> Any:

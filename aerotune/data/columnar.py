@@ -14,14 +14,7 @@ from pyarrow import compute as pc
 from pyarrow import csv as arrow_csv
 
 from aerotune.data.array_files import reading
-from aerotune.data.tables import (
-    MAX_TABLE_BYTES,
-    SEPARATORS,
-    find_header,
-    first_lines,
-    header_keys,
-    split_line,
-)
+from aerotune.data.tables import MAX_TABLE_BYTES, SEPARATORS, find_header, first_lines, header_keys, split_line
 from aerotune.data.text import column_key, is_blank, read_text
 from aerotune.errors import InputError, listed, suggestion
 
@@ -184,7 +177,8 @@ def _text_batches(
         for batch in arrow_csv.open_csv(
             stream,
             arrow_csv.ReadOptions(use_threads=False, block_size=_BATCH_BYTES, column_names=names),
-            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, newlines_in_values=True, invalid_row_handler=on_ragged
+            arrow_csv.ParseOptions(
+                delimiter=separator, ignore_empty_lines=False, newlines_in_values=True, invalid_row_handler=on_ragged
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted),
         ):

@@ -38,6 +38,14 @@ class Split:
         """Every row that training or a choice may see."""
         return np.union1d(self.partitions[0].train, self.partitions[0].validation)
 
+    def parts(self) -> list[str]:
+        """Each row's part. Where validation rotates, a row outside test is named after the fold that it validates."""
+        parts = np.full(len(self.groups), "train", dtype=object)
+        parts[self.test] = "test"
+        for number, partition in enumerate(self.partitions):
+            parts[partition.validation] = "validation" if len(self.partitions) == 1 else f"rotation {number}"
+        return list(parts)
+
     def within_development(self) -> tuple[Partition, ...]:
         """The partitions, with rows numbered among those outside test."""
         rows = self.development
@@ -49,7 +57,7 @@ class Split:
 
 def make_split(population: Population, spec: SplitSpec) -> Split:
     groups = _seeded_numbers(population.groups, spec.seed)
-    test, validation = _given(population, spec, "test"), _given(population, spec, "validation")
+    test, validation = given_rows(population, spec, "test"), given_rows(population, spec, "validation")
     if (both := test & validation).any():
         name = population.groups[both.argmax()]
         raise InputError(f"Group '{name}' is in both test and validation. Keep it in one, under split.")
@@ -76,11 +84,22 @@ def make_split(population: Population, spec: SplitSpec) -> Split:
             folds = dealt(~test, [1] * min(ROTATIONS, fewest))
             validations = [folds == fold for fold in range(folds.max() + 1)]
 
-    for held_out in validations:
-        _require_groups(population, groups, ~test & ~held_out, 1)
-        _refuse_leaks(population, np.where(test, "test", np.where(held_out, "validation", "train")).tolist(), spec)
     partitions = (Partition(np.flatnonzero(~test & ~rows), np.flatnonzero(rows)) for rows in validations)
-    return Split(np.flatnonzero(test), tuple(partitions), groups)
+    return verify_split(population, spec, Split(np.flatnonzero(test), tuple(partitions), groups))
+
+
+def verify_split(population: Population, spec: SplitSpec, split: Split) -> Split:
+    for partition in split.partitions:
+        parts = np.full(len(population), "test", dtype=object)
+        parts[partition.train], parts[partition.validation] = "train", "validation"
+        if not len(partition.validation) or not len(split.test):
+            raise InputError(
+                f"{population.rows.source} leaves no group for validation or for test. "
+                "Add data, or start a sweep under a new name."
+            )
+        _require_groups(population, split.groups, parts == "train", 1)
+        _refuse_leaks(population, parts.tolist(), spec)
+    return split
 
 
 def _seeded_numbers(names: list[str], seed: int) -> Ints:
@@ -90,7 +109,7 @@ def _seeded_numbers(names: list[str], seed: int) -> Ints:
     return np.array([number[name] for name in names])
 
 
-def _given(population: Population, spec: SplitSpec, part: str) -> Flags:
+def given_rows(population: Population, spec: SplitSpec, part: str) -> Flags:
     """The rows that the user put in `part`, by naming groups or with a `split` column."""
     in_column = np.zeros(len(population), bool)
     if "split" in population.rows.columns:

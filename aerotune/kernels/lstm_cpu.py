@@ -196,10 +196,7 @@ def _add_gate_gradients(gradient: Any, columns: Any, units: Any) -> None:
                     lane = half * REGISTER
                     a = load_register(columns, (slab, column, lane))
                     b = load_register(columns, (slab, column + 1, lane))
-                    g0, g1 = (
-                        load_register(units, (slab, row, lane)),
-                        load_register(units, (slab, row + 1, lane)),
-                    )
+                    g0, g1 = (load_register(units, (slab, row, lane)), load_register(units, (slab, row + 1, lane)))
                     g2 = load_register(units, (slab, row + 2, lane))
                     g3 = load_register(units, (slab, row + 3, lane))
                     a0, a1, a2, a3 = fma(a, g0, a0), fma(a, g1, a1), fma(a, g2, a2), fma(a, g3, a3)

@@ -43,19 +43,18 @@ def bundle_name(sources: Sources) -> str:
 
 
 @contextmanager
-def importable(folder: Path) -> Iterator[None]:
-    """Import a bundle from `folder`, leaving no compiled files in it. Its later imports go by its own path."""
-    with (
-        mock.patch.object(sys, "path", [str(folder), *sys.path]),
-        mock.patch.object(sys, "dont_write_bytecode", True),
-    ):
-        yield
-
-
-def forget(bundle: str) -> None:
-    """Unload a bundle whose folder is about to go, so that the next import finds another copy."""
-    for name in [name for name in sys.modules if name.partition(".")[0] == bundle]:
-        del sys.modules[name]
+def importable(bundle: Path) -> Iterator[None]:
+    """Import from a bundle whose folder may soon go. It is unloaded afterwards, unless it was loaded before."""
+    was_loaded = bundle.name in sys.modules
+    try:
+        with (
+            mock.patch.object(sys, "path", [str(bundle.parent), *sys.path]),
+            mock.patch.object(sys, "dont_write_bytecode", True),
+        ):
+            yield
+    finally:
+        for name in [name for name in sys.modules if name.partition(".")[0] == bundle.name and not was_loaded]:
+            del sys.modules[name]
 
 
 def write_bundle(sources: Sources, folder: Path) -> Path:

@@ -7,13 +7,14 @@ import numpy as np
 
 from aerotune.arrays import Ints
 from aerotune.errors import listed
+from aerotune.platform.progress import Watcher, ignore
 from aerotune.platform.sweep import Sweep, open_sweep
 from aerotune.search_spaces.ranges import fixed, searched, written
 
 
-def check(file: str | PathLike[str]) -> dict[str, Any]:
+def check(file: str | PathLike[str], *, watch: Watcher = ignore) -> dict[str, Any]:
     """Validate the sweep file and its data, and describe the split and the space. Raises `InputError`."""
-    sweep = open_sweep(file)
+    sweep = open_sweep(file, None, watch)
     dataset, split = sweep.task.population, sweep.task.split
 
     def describe(rows: Ints) -> dict[str, Any]:
@@ -29,10 +30,7 @@ def check(file: str | PathLike[str]) -> dict[str, Any]:
     parts: dict[str, Any] = {}
     for number, partition in enumerate(split.partitions, 1):
         suffix = f" {number}" if len(split.partitions) > 1 else ""
-        parts |= {
-            f"train{suffix}": describe(partition.train),
-            f"validation{suffix}": describe(partition.validation),
-        }
+        parts |= {f"train{suffix}": describe(partition.train), f"validation{suffix}": describe(partition.validation)}
     return {
         "name": sweep.file.name,
         "method": sweep.file.method,
@@ -55,9 +53,6 @@ def _notes(sweep: Sweep) -> list[str]:
     # Both ends of the space, and every single change to each.
     for end in (0, -1):
         base = fixed(sweep.space) | {name: entry.values[end] for name, entry in ranges.items()}
-        for values in (
-            base,
-            *(base | {name: value} for name, entry in ranges.items() for value in entry.values),
-        ):
+        for values in (base, *(base | {name: value} for name, entry in ranges.items() for value in entry.values)):
             notes += sweep.method.remarks(sweep.method.params_type.model_construct(None, **values), task.problem)
     return list(dict.fromkeys(notes))

@@ -9,15 +9,17 @@ from typing import Any
 from aerotune.errors import AerotuneError, InputError
 from aerotune.hashing import digest
 from aerotune.platform.comparison_report import Rows, publish
+from aerotune.platform.conclusion import trained_model
 from aerotune.platform.progress import Progress, Watcher, ignore
 from aerotune.platform.record import Record, Trial
-from aerotune.platform.running import record_predictions, run_in, trained_model
+from aerotune.platform.running import run_in
 from aerotune.platform.session import Session
 from aerotune.platform.sweep import Settings, Sweep, open_task, read_settings, settle, sweep_on
+from aerotune.platform.sweep_file import ResourceSpec
 from aerotune.search_spaces.ranges import Range, Space
 from aerotune.trainables.catalogue import find_method, presets_of
 from aerotune.trainables.contract import Ablation
-from aerotune.trainables.exhibits import Exhibit, Series
+from aerotune.trainables.exhibits import Exhibit, Series, from_plain
 from aerotune.trainables.learners.settings import TrainingParams
 
 MAX_SEEDS = 1000
@@ -87,8 +89,13 @@ def _contender(settings: Settings, main: Sweep, name: str, seed: int) -> Sweep:
         method = find_method(name)
         shared = method.params_type.model_fields.keys() - _OWN_TO_EACH_METHOD - set(method.unused(main.task.problem))
         preset = file.preset if file.preset in presets_of(name, method) else "default"
-        changes = {"method": name, "preset": preset, "params": {k: v for k, v in file.params.items() if k in shared}}
-        search |= {"start": [], "sampler": None}  # type: ignore[dict-item]
+        changes = {
+            "method": name,
+            "preset": preset,
+            "resources": ResourceSpec(),
+            "params": {k: v for k, v in file.params.items() if k in shared},
+        }
+        search |= {"start": [], "start_from": None, "sampler": None}  # type: ignore[dict-item]
     own = file.model_copy(update=changes | {"search": file.search.model_copy(update=search)})
     return _named(sweep_on(settle(own, settings.document), main.task), file.name, name)
 
@@ -99,7 +106,7 @@ def _run_contender(study: _Study, sweep: Sweep, with_exhibits: bool) -> Trial:
         best: Trial = record.trials()[result["best"]["trial"]]
         steps = record.steps(best.number)
         if with_exhibits:
-            study.exhibits += sweep.task.exhibits(record_predictions(record, "test"))
+            study.exhibits += from_plain(record.fact("exhibits"))
     study.rows["methods", method].append(result["best"]["test"] | {"training_seconds": best.seconds})
     losses, values = (
         [loss for step in steps for loss in step.losses],

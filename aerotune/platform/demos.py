@@ -6,11 +6,11 @@ from typing import Any
 import yaml
 
 from aerotune.data.bearing_simulator import FAULT_ORDERS, simulate_bearings
-from aerotune.errors import InputError, suggestion
+from aerotune.errors import InputError, PromotionRefusedError, suggestion
 from aerotune.platform.home import Home
 from aerotune.platform.prediction import predict
 from aerotune.platform.progress import Progress, Watcher, ignore
-from aerotune.platform.registry import promote
+from aerotune.platform.promotion import promote
 from aerotune.platform.running import run
 
 _BEARINGS = """\
@@ -69,6 +69,9 @@ def demo(method: str = "rwi-lstm", *, trials: int | None = None, watch: Watcher 
         file.write_text(text, "utf-8")
     result = run(file, trials, watch=watch)
     watch(Progress(result["name"], "registering the winner"))
-    promotion = promote(result["name"])
+    try:
+        promotion = promote(result["name"])
+    except PromotionRefusedError as refusal:
+        promotion = refusal.result
     predict(promotion["uri"], new_data, predictions)
     return result | {"promotion": promotion, "file": str(file), "predictions": str(predictions)}

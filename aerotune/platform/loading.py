@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from aerotune import errors
 from aerotune.errors import InputError, listed, suggestion
-from aerotune.platform.bundling import bundle_name, forget, importable, sources_of
+from aerotune.platform.bundling import bundle_name, importable, sources_of
 from aerotune.platform.home import Home
 from aerotune.platform.tracking import mlflow_errors, open_client, own_uri, tracking_uri
 from aerotune.trainables.model import SPEC_FILE, Model
@@ -61,7 +61,7 @@ def open_registry(home: Home) -> "MlflowClient":
     return open_client(home)
 
 
-def _find_version(client: "MlflowClient", uri: str) -> Any:
+def find_version(client: "MlflowClient", uri: str) -> Any:
     if not (match := _REGISTERED.fullmatch(uri)):
         raise InputError(
             f"'{uri}' names no model. Write models:/NAME@champion, models:/NAME/VERSION, or a model's folder."
@@ -91,7 +91,7 @@ def fetched(uri: str) -> Iterator[Saved]:
                 from mlflow.artifacts import download_artifacts
 
                 client = open_registry(home)
-                version = _find_version(client, uri)
+                version = find_version(client, uri)
                 location = client.get_model_version_download_uri(version.name, version.version)
                 # A local store's files are used where they lie.
                 scratch = (
@@ -111,11 +111,9 @@ def loaded(saved: Saved) -> Iterator[Model]:
     if bundle == bundle_name(sources_of({})):
         yield Model.load(saved.files)
         return
-    with importable(saved.folder / "code"):
+    with importable(saved.folder / "code" / bundle):
         theirs, module = (import_module(f"{bundle}.aerotune.{name}") for name in ("errors", "trainables.model"))
         try:
             yield module.Model.load(saved.files)
         except theirs.AerotuneError as error:
             raise getattr(errors, type(error).__name__)(str(error)) from None
-        finally:
-            forget(bundle)

@@ -47,11 +47,17 @@ class Mirror:
         self._waiting: dict[int, tuple[float, Trial]] = {}
         self._children: dict[int, _Child] = {}
         self._deleted: set[str] = set()
-        parent = None
-        for run in self._find_runs():
+        parent, found = None, set()
+        for run in sorted(self._find_runs(), key=lambda run: (not run.data.params, run.info.run_id)):
             tags = run.data.tags
             if run.info.lifecycle_stage == "deleted":
                 self._deleted.add(run.info.run_id)
+            if tags.get(_TRIAL_TAG, "parent") in found:
+                # A request that was retried after its answer was lost made the same run twice.
+                if run.info.run_id not in self._deleted:
+                    client.delete_run(run.info.run_id)
+                continue
+            found.add(tags.get(_TRIAL_TAG, "parent"))
             if _TRIAL_TAG in tags:
                 steps = int(tags.get(_STEPS_TAG, 0))
                 self._children[int(tags[_TRIAL_TAG])] = _Child(
@@ -125,11 +131,7 @@ class Mirror:
             for name, value in step.metrics.items()
         ]
         if trial.ended and trial.score is not None:
-            totals = {
-                "best_score": trial.score,
-                "best_step": trial.best_step,
-                "optimizer_steps": trial.optimizer_steps,
-            }
+            totals = {"best_score": trial.score, "best_step": trial.best_step, "optimizer_steps": trial.optimizer_steps}
             metrics += [
                 Metric(name, value, _milliseconds(trial.ended), len(trial.values)) for name, value in totals.items()
             ]

@@ -17,10 +17,11 @@ from typing import Any
 
 from filelock import FileLock
 
+from aerotune.errors import without_credentials
 from aerotune.platform.home import Home
 from aerotune.platform.mirror import Mirror
 from aerotune.platform.record import Record
-from aerotune.platform.tracking import open_client, own_uri, tracking_uri, without_credentials
+from aerotune.platform.tracking import open_client, own_uri, tracking_uri
 
 _POLL_SECONDS, _RETRY_SECONDS = 0.25, 2
 _LAST_ATTEMPTS = 2

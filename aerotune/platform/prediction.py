@@ -1,6 +1,7 @@
 """`aerotune predict`: a registered model's predictions for new recordings."""
 
 import math
+import warnings
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -11,10 +12,11 @@ import pandas as pd
 from aerotune.data.fleet_spec import FLEET_KINDS, FleetReading
 from aerotune.data.readers import find_recordings
 from aerotune.data.spec import Reading
-from aerotune.errors import InputError
+from aerotune.errors import InputError, UnfamiliarDataWarning, listed
 from aerotune.platform.loading import fetched, loaded
 from aerotune.platform.output import output_path, write_table
 from aerotune.platform.progress import Progress, Watcher, ignore
+from aerotune.trainables.model import UNFAMILIAR
 
 
 def predict(
@@ -41,6 +43,12 @@ def predict(
                 watch(Progress(model_uri, "predicting", done, len(ids)))
     table = pd.concat(parts, ignore_index=True).assign(model_version=saved.version)
     table.insert(0, "id", ids)
+    if (far := table.pop(UNFAMILIAR)).any():
+        message = (
+            f"{far.sum()} of {len(far)} inputs lie far from the training data: {listed(table.id[far], 5)}. "
+            "Check their units and sensors; the model's scores do not speak for them."
+        )
+        warnings.warn(message, UnfamiliarDataWarning, stacklevel=2)
     if destination:
         write_table(table, destination)
     return table

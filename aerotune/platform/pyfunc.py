@@ -15,7 +15,7 @@ from mlflow.types.schema import AnyType
 
 from aerotune.data.recordings import Recordings
 from aerotune.errors import InputError
-from aerotune.trainables.model import Model
+from aerotune.trainables.model import UNFAMILIAR, Model
 
 
 @dataclass(frozen=True)
@@ -170,7 +170,7 @@ class Pyfunc(PythonModel):
     # The input can be other things too, but MLflow warns about any hint that it cannot make a signature from.
     def predict(self, context: Any, model_input: np.ndarray, params: dict[str, Any] | None = None) -> Any:
         try:
-            return self.interface.predict(model_input, params or {})
+            return self.interface.predict(model_input, params or {}).drop(columns=UNFAMILIAR)
         except InputError as error:
             # MLflow's scoring server answers this with 400.
             raise MlflowException.invalid_parameter_value(str(error)) from None

@@ -17,20 +17,21 @@ from aerotune.platform.home import Home
 
 FORMAT = 1
 _SCHEMA = f"""
-BEGIN;
-CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE recordings (row INTEGER PRIMARY KEY, id TEXT, hash TEXT, label TEXT, unit TEXT, part TEXT);
-CREATE TABLE trials (number INTEGER PRIMARY KEY, revision INTEGER NOT NULL, body TEXT NOT NULL);
-CREATE INDEX trials_by_revision ON trials (revision);
-CREATE TABLE steps (trial INTEGER, number INTEGER, body TEXT NOT NULL, PRIMARY KEY (trial, number));
-CREATE TABLE states (trial INTEGER, step INTEGER, state BLOB NOT NULL, PRIMARY KEY (trial, step));
-CREATE TABLE attachments (key TEXT PRIMARY KEY, arrays BLOB NOT NULL);
-CREATE TABLE test_scorings (time REAL, method TEXT, trial INTEGER, step INTEGER, scores TEXT);
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS facts (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS recordings (row INTEGER PRIMARY KEY, id TEXT, hash TEXT, label TEXT, unit TEXT, part TEXT);
+CREATE TABLE IF NOT EXISTS trials (number INTEGER PRIMARY KEY, revision INTEGER NOT NULL, body TEXT NOT NULL);
+CREATE INDEX IF NOT EXISTS trials_by_revision ON trials (revision);
+CREATE TABLE IF NOT EXISTS steps (trial INTEGER, number INTEGER, body TEXT NOT NULL, PRIMARY KEY (trial, number));
+CREATE TABLE IF NOT EXISTS states (trial INTEGER, step INTEGER, state BLOB NOT NULL, PRIMARY KEY (trial, step));
+CREATE TABLE IF NOT EXISTS attachments (key TEXT PRIMARY KEY, arrays BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS test_scorings (time REAL, method TEXT, trial INTEGER, step INTEGER, scores TEXT);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 
-Status = Literal["running", "complete", "pruned", "failed"]
+# A waiting trial had ended, has been given more rounds, and waits for a place in flight.
+Status = Literal["running", "waiting", "complete", "pruned", "failed"]
 
 
 @dataclass
@@ -44,6 +45,7 @@ class Trial:
     values: list[float] = field(default_factory=list)  # of each step; higher is better
     best_step: int = 0
     score: float | None = None  # the search's metric at the best step
+    cost: float | None = None  # the second objective at the best step
     optimizer_steps: int = 0
     seconds: float = 0
     error: str = ""
@@ -62,6 +64,10 @@ class StepRow:
     metrics: dict[str, float]
     losses: list[float]
     time: float
+
+
+def _plain(values: Any) -> Any:
+    return values.tolist() if hasattr(values, "tolist") else list(values)
 
 
 class Record:
@@ -117,11 +123,21 @@ class Record:
 
     def note(self, **facts: Any) -> None:
         with self.transaction():
-            self._db.executemany("REPLACE INTO facts VALUES (?, ?)", [(k, json.dumps(v)) for k, v in facts.items()])
+            self._db.executemany(
+                "REPLACE INTO facts VALUES (?, ?)", [(k, json.dumps(v, default=_plain)) for k, v in facts.items()]
+            )
 
     def save_recordings(self, rows: Iterable[tuple[int, str, str, str, str, str]]) -> None:
         with self.transaction():
             self._db.executemany("REPLACE INTO recordings VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+    def recordings(self) -> list[tuple[str, str, str, str, str]]:
+        return self._db.execute("SELECT id, hash, label, unit, part FROM recordings ORDER BY row").fetchall()
+
+    def reset(self) -> None:
+        with self.transaction():
+            for table in ("facts", "recordings", "trials", "steps", "states", "attachments", "test_scorings"):
+                self._db.execute(f"DELETE FROM {table}")
 
     def trials(self) -> list[Trial]:
         return [Trial(**json.loads(body)) for (body,) in self._db.execute("SELECT body FROM trials ORDER BY number")]
@@ -144,6 +160,9 @@ class Record:
         self._db.execute("INSERT INTO steps VALUES (?, ?, ?)", (trial.number, step.number, json.dumps(vars(step))))
         self._db.execute("DELETE FROM states WHERE trial = ? AND step != ?", (trial.number, trial.best_step))
         self._db.execute("INSERT INTO states VALUES (?, ?, ?)", (trial.number, step.number, state))
+
+    def save_first_state(self, trial: int, state: bytes) -> None:
+        self._db.execute("REPLACE INTO states VALUES (?, 0, ?)", (trial, state))
 
     def steps(self, trial: int, after: int = 0) -> list[StepRow]:
         rows = self._db.execute("SELECT body FROM steps WHERE trial = ? AND number > ? ORDER BY number", (trial, after))
@@ -179,8 +198,7 @@ class Record:
         place = (trial.number, trial.best_step) if trial else (None, None)
         with self.transaction():
             self._db.execute(
-                "INSERT INTO test_scorings VALUES (?, ?, ?, ?, ?)",
-                (time.time(), method, *place, json.dumps(scores)),
+                "INSERT INTO test_scorings VALUES (?, ?, ?, ?, ?)", (time.time(), method, *place, json.dumps(scores))
             )
 
 
@@ -188,3 +206,13 @@ def winner(trials: Iterable[Trial]) -> Trial | None:
     """The finished trial with the best validation value, and the earliest of equals."""
     finished = [trial for trial in trials if trial.status in ("complete", "pruned") and trial.values]
     return max(finished, key=lambda trial: (trial.value, -trial.number), default=None)
+
+
+def pareto_front(trials: Iterable[Trial]) -> list[Trial]:
+    """The trials that no other beats on both score and cost, cheapest first."""
+    front: list[Trial] = []
+    costed = (trial for trial in trials if trial.cost is not None and winner([trial]))
+    for trial in sorted(costed, key=lambda trial: (trial.cost, -trial.value, trial.number)):
+        if not front or (trial.score or 0) > (front[-1].score or 0):
+            front.append(trial)
+    return front

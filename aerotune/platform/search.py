@@ -8,11 +8,12 @@ timing and however often the sweep is interrupted.
 import heapq
 import math
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable
 
 from pydantic import ValidationError
 
+from aerotune.platform.budget import Budget
 from aerotune.platform.halving import Halving
 from aerotune.platform.record import Record, StepRow, Trial, winner
 from aerotune.platform.sampler import Sampler
@@ -28,21 +29,26 @@ _TIE_BREAK = 1e-8
 class Search:
     def __init__(self, sweep: Sweep, record: Record, in_flight: int) -> None:
         self._sweep, self._record, self._in_flight = sweep, record, in_flight
-        self._sampler = Sampler(sweep.sampler, sweep.space, sweep.start, sweep.file.search.seed)
         self._halving = Halving()
         self._issued: deque[Order] = deque()
         self._arrived: dict[int, Report] = {}
         self._stored: list[tuple[float, int, int]] = []  # a heap of finished trials' states, worst first
         self._stored_bytes = 0
         self.trials = record.trials()
-        self.counts = Counter(trial.status for trial in self.trials)
-        self.best = winner(self.trials)
+        self.best, self.budget = winner(self.trials), Budget(sweep.file.search, sweep.trials, self.trials)
+        self._sampler = Sampler(sweep, self.trials)
+        self._waiting = deque(
+            sorted((t for t in self.trials if t.status == "waiting"), key=lambda t: (-t.value, t.number))
+        )
         self._tickets = max((trial.ticket + 1 for trial in self.trials), default=0)
         for trial in self.trials:
-            self._sampler.restore(trial)
             self._halving.restore(trial)
-            if trial.status != "running":
+            if trial.ended:
                 self._count_states(trial)
+
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
 
     @property
     def running(self) -> list[Trial]:
@@ -71,7 +77,7 @@ class Search:
         return applied
 
     def _apply(self, order: Order, report: Report) -> Order | None:
-        trial, outcome = self.trials[order.trial], report.outcome
+        trial, outcome, search = self.trials[order.trial], report.outcome, self._sweep.file.search
         if isinstance(outcome, Failure):
             trial.status = "pruned" if outcome.screened_out else "failed"
             trial.error, trial.details = outcome.message, outcome.details
@@ -81,14 +87,17 @@ class Search:
         if not math.isfinite(value):
             return self._apply(order, Report(report.ticket, Failure("its validation score is not finite")))
         if value > trial.value:
-            trial.best_step, trial.score = order.step, score
+            trial.best_step, trial.score, trial.cost = order.step, score, outcome.metrics.get("cost")
         trial.values.append(value)
         trial.optimizer_steps += outcome.optimizer_steps
         trial.seconds += outcome.seconds
         self._record.save_step(trial, StepRow(order.step, outcome.metrics, outcome.losses, time.time()), report.state)
         if order.step >= trial.total_steps:
             trial.status = "complete"
-        elif self._sweep.file.search.prune and not self._halving.survives(trial, order.step):
+        # Halving goes by score alone, so it would cut the cheap end of a Pareto front.
+        elif (
+            search.prune and not search.cost and not self._halving.survives(trial, order.step)
+        ) or self.budget.out_of_time:
             trial.status = "pruned"
         else:
             return self._issue(trial, order.slot, report.state)
@@ -101,7 +110,11 @@ class Search:
         return self._issued[-1]
 
     def _open_trial(self, slot: int) -> Order | None:
-        if len(self.trials) >= self._sweep.trials:
+        if self._waiting and not self.budget.out_of_time:
+            trial = self._waiting.popleft()
+            trial.status = "running"
+            return self._issue(trial, slot, self._record.state(trial.number, len(trial.values)))
+        if self.budget.spent(len(self.trials)):
             return None
         method, params = self._sweep.method, self._sampler.suggest(len(self.trials))
         try:
@@ -110,14 +123,16 @@ class Search:
             # The method refuses this mix of values. Its first step will fail, and say why.
             steps = 1
         self.trials.append(Trial(len(self.trials), params, steps))
-        self.counts["running"] += 1
-        return self._issue(self.trials[-1], slot, None)
+        ancestor = self._sweep.ancestor
+        if state := ancestor.state if ancestor and len(self.trials) == 1 else None:
+            self._record.save_first_state(0, state)
+        return self._issue(self.trials[-1], slot, state)
 
     def _close(self, trial: Trial, slot: int) -> Order | None:
         trial.ended = time.time()
         self._record.save_trial(trial)
         self._sampler.tell(trial)
-        self.counts.update({"running": -1, trial.status: 1})
+        self.budget.note(trial)
         self.best = winner([trial, *([self.best] if self.best else [])])
         self._count_states(trial)
         while self._stored_bytes > STATE_BUDGET_BYTES and len(self._stored) > 1:

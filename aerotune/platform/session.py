@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from aerotune.cluster.settings import PoolSettings
 from aerotune.platform.home import Home
 from aerotune.platform.mirror_process import MirrorProcess
 from aerotune.platform.sweep import Sweep
@@ -18,7 +19,7 @@ class Session:
     def __init__(self, sweep: Sweep, address: str | None) -> None:
         self.home = Home.current()
         self.warnings: list[str] = []
-        self._address, self._limit = address, sweep.file.resources.workers
+        self._address, self._resources, self._code = address, sweep.file.resources, sweep.code
         self._device = sweep.file.resources.device if sweep.method.uses_gpu else "cpu"
         self._ray = ExitStack()
 
@@ -36,7 +37,9 @@ class Session:
     def pool(self) -> "PoolClient":
         from aerotune.cluster.runtime import ray_runtime
 
-        self._ray.enter_context(ray_runtime(self._address))
+        shared = self._ray.enter_context(ray_runtime(self._address))
         from aerotune.cluster.client import worker_pool
 
-        return self._ray.enter_context(worker_pool(self._device, self._limit, self.home.cache))
+        limit, per_fit = self._resources.workers, self._resources.workers_per_fit
+        settings = PoolSettings(False, limit and max(1, limit // per_fit), per_fit, shared, self.home.cache, self._code)
+        return self._ray.enter_context(worker_pool(self._device, settings))

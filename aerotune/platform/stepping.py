@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from aerotune.arrays import from_bytes, to_bytes
+from aerotune.platform.cost import Cost
 from aerotune.trainables.contract import Development, Method, Outcome, Step
 from aerotune.trainables.recipes import Failure, Job
 
@@ -31,7 +32,11 @@ class Report:
 
 
 def take_steps(
-    method: Method[Any], data: Development, orders: Sequence[Order], run: Callable[[list[Job]], list[Any]]
+    method: Method[Any],
+    data: Development,
+    orders: Sequence[Order],
+    run: Callable[[list[Job]], list[Any]],
+    cost: Cost | None = None,
 ) -> list[Report]:
     """All the orders' fits go to the pool in one call. An order that fails takes no other with it."""
     reports, planned = [], []
@@ -49,6 +54,11 @@ def take_steps(
             outcome = next((result for result in own if isinstance(result, Failure)), None) or method.combine(step, own)
         except Exception as error:
             outcome = Failure.of(error)
+        if cost and isinstance(outcome, Outcome):
+            [spent] = run([cost.of(order.params, outcome.state)])
+            outcome = (
+                spent if isinstance(spent, Failure) else replace(outcome, metrics=outcome.metrics | {"cost": spent})
+            )
         if isinstance(outcome, Failure):
             reports.append(Report(order.ticket, outcome))
         else:

@@ -3,7 +3,7 @@
 import importlib
 import math
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -13,18 +13,23 @@ from aerotune.cluster.user_code import Sources, user_sources
 from aerotune.data.fleet_spec import FleetSpec
 from aerotune.errors import InputError, suggestion
 from aerotune.hashing import digest
+from aerotune.platform.home import Home
+from aerotune.platform.lineage import Ancestor, provenance_of, seen_by
 from aerotune.platform.progress import Watcher, ignore
+from aerotune.platform.record import Record, winner
 from aerotune.platform.space import corner, fit_to_data, published_values, read_space, samples_needed
 from aerotune.platform.sweep_file import MAX_TRIALS, SweepFile, read_sweep_file
 from aerotune.platform.tasks.base import Task
 from aerotune.platform.tasks.classification import ClassificationTask
 from aerotune.platform.yaml_text import Document
 from aerotune.search_spaces.library import START
-from aerotune.search_spaces.ranges import Range, Space, Value, fixed, searched, written
+from aerotune.search_spaces.ranges import Range, Space, Value, fixed, grid_values, searched, written
 from aerotune.trainables.catalogue import find_method, presets_of
 from aerotune.trainables.contract import Method
+from aerotune.trainables.custom import LightningMethod
 from aerotune.trainables.model import Model
 
+ROUNDS = "rounds"
 _DEFAULT_TRIALS, _SMOKE_TRIALS = 32, 4
 
 
@@ -50,10 +55,16 @@ class Sweep:
     task: Task
     experiment: str
     path: Path  # of the sweep file
+    ancestor: Ancestor | None = None
 
     @property
     def metric(self) -> str:
         return self.file.search.metric or self.method.metrics[0]
+
+    @property
+    def rounds(self) -> int | None:
+        """Where it is fixed, it is a budget: raising it extends the sweep."""
+        return rounds if isinstance(rounds := self.space.get(ROUNDS), int) else None
 
     @cached_property
     def code(self) -> Sources:
@@ -69,22 +80,24 @@ class Sweep:
         """The budget. Without ranges, further trials would differ only by their seeds."""
         given, ranges = self.file.search.trials, searched(self.space).values()
         if self.sampler == "grid":
-            from aerotune.platform.sampler import grid_values
-
             size = math.prod(len(grid_values(entry)) for entry in ranges) + len(self.start)
             return min(given or size, size, MAX_TRIALS)
         return given or (1 if not ranges else _SMOKE_TRIALS if self.file.preset == "smoke" else _DEFAULT_TRIALS)
 
     def identity(self) -> dict[str, Any]:
         """All that must stay the same for trials to be comparable."""
-        search = self.file.search.model_dump(include={"seed", "prune"}) | {
+        search = self.file.search.model_dump(include={"seed", "prune", "cost"}) | {
             "sampler": self.sampler,
             "metric": self.metric,
         }
         return (
             {"method": self.file.method, **self.task.identity()}
             | ({"code": digest(self.code)} if self.code else {})
-            | {f"params.{name}": entry for name, entry in written(self.space).items()}
+            | {
+                f"params.{name}": entry
+                for name, entry in written(self.space).items()
+                if not (name == ROUNDS and self.rounds)
+            }
             | {f"search.{name}": value for name, value in search.items()}
         )
 
@@ -141,7 +154,20 @@ def open_sweep(path: str | PathLike[str], trials: int | None = None, watch: Watc
     return sweep_on(settings, open_task(settings.file, watch))
 
 
-def sweep_on(settings: Settings, task: Task) -> Sweep:
+def _earlier_winner(settings: Settings) -> Ancestor | None:
+    file, home = settings.file, Home.current()
+    # Once this sweep has begun, it no longer needs the earlier one.
+    if not file.search.start_from or (file.search.start_from not in home.sweeps() and file.name in home.sweeps()):
+        return None
+    try:
+        with Record.of(file.search.start_from, home) as record:
+            best = winner(record.trials())
+            return Ancestor(best.params, seen_by(provenance_of(record))) if best else None
+    except InputError as error:
+        raise settings.document.error(("search", "start_from"), str(error)) from None
+
+
+def sweep_on(settings: Settings, task: Task, ancestor: Ancestor | None = None) -> Sweep:
     file, document, method, problem = settings.file, settings.document, settings.method, task.problem
     for name in settings.own.keys() & set(method.unused(problem)):
         raise document.error(
@@ -159,18 +185,23 @@ def sweep_on(settings: Settings, task: Task) -> Sweep:
                     ("search", "start", at, name),
                     f"this starting value of '{name}' is not one that 'params' allows ({allowed}). Change either.",
                 )
-    # The paper's and the preset's values are tried too, wherever the space allows them.
-    suggested = [
-        {name: value for name, value in point.items() if name in ranges and value in ranges[name]}
-        for point in settings.suggested
-    ]
-    start = [{name: value for name, value in fixed(point).items() if name in ranges} for point in settings.start]
-    return Sweep(
-        file,
-        method,
-        space,
-        list({repr(point): point for point in (*start, *suggested) if point}.values()),
-        task,
-        file.name,
-        document.path.resolve(),
-    )
+
+    def allowed_part(point: dict[str, Any]) -> dict[str, Value]:
+        return {name: value for name, value in point.items() if name in ranges and value in ranges[name]}
+
+    # The ancestor's, the paper's and the preset's values are tried too, wherever the space allows them.
+    ancestor = ancestor or _earlier_winner(settings)
+    points = [*([ancestor.params] if ancestor else []), *map(fixed, settings.start), *settings.suggested]
+    start = list({repr(point): point for point in map(allowed_part, points) if point}.values())
+    if ancestor and ancestor.state:
+        first = fixed(space) | allowed_part(ancestor.params)
+        if all(first.get(name) == value for name, value in ancestor.params.items() if name != ROUNDS):
+            # Once from its weights, and once afresh.
+            start = start[:1] + start
+        else:
+            ancestor = replace(ancestor, state=None)
+    if file.resources.workers_per_fit > 1 and not isinstance(method, LightningMethod):
+        raise document.error(
+            ("resources", "workers_per_fit"), "only your own LightningModule can train on several workers. Remove this."
+        )
+    return Sweep(file, method, space, start, task, file.name, document.path.resolve(), ancestor)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_validator
 
 from aerotune.data.fleet_spec import FLEET_KINDS, FleetSpec
 from aerotune.data.spec import DataSpec, Kind, Section, SplitSpec, Word
@@ -23,16 +23,39 @@ class SearchSpec(Section):
     sampler: Annotated[Literal["tpe", "random", "grid", "genetic"] | None, Word] = None
     # Settings to try first. Each may name only some of the searched settings.
     start: list[dict[str, Any]] = Field(default_factory=list)
+    # An earlier sweep whose winner's settings are tried first.
+    start_from: str | None = None
+    # A second objective, to minimise.
+    cost: Annotated[Literal["size", "latency"] | None, Word] = None
+    # Budgets beside `trials`: wall time for each run, a validation score, and trials without a better one.
+    minutes: float | None = Field(default=None, gt=0)
+    target: float | None = Field(default=None, ge=0, le=1)
+    patience: int | None = Field(default=None, ge=1)
     in_flight: int | None = Field(default=None, ge=1, le=100_000)
 
 
 class ResourceSpec(Section):
     device: Annotated[Literal["auto", "cpu", "gpu"], Word] = "auto"
     workers: int | None = Field(default=None, ge=1)
+    workers_per_fit: int = Field(default=1, ge=1)
+
+
+class GateSpec(Section):
+    """Limits on test scores that a model must meet to be promoted."""
+
+    at_least: dict[str, float] = Field(default_factory=dict)
+    at_most: dict[str, float] = Field(default_factory=dict)
+
+
+def check_name(name: str) -> str:
+    """A sweep's name is also that of a folder and of a registered model."""
+    if not _NAME.fullmatch(name):
+        raise ValueError("must be up to 100 letters and digits, with only spaces and . _ + - between them")
+    return name
 
 
 class SweepFile(Section):
-    name: str
+    name: Annotated[str, AfterValidator(check_name)]
     method: str
     preset: Annotated[str, Word] = "default"
     data: DataSpec | FleetSpec
@@ -40,13 +63,7 @@ class SweepFile(Section):
     params: dict[str, Any] = Field(default_factory=dict)
     search: SearchSpec = Field(default_factory=SearchSpec)
     resources: ResourceSpec = Field(default_factory=ResourceSpec)
-
-    @field_validator("name")
-    @classmethod
-    def _usable_as_folder_and_model_name(cls, name: str) -> str:
-        if not _NAME.fullmatch(name):
-            raise ValueError("must be up to 100 letters and digits, with only spaces and . _ + - between them")
-        return name
+    gate: GateSpec = Field(default_factory=GateSpec)
 
     @field_validator("method")
     @classmethod
@@ -67,6 +84,11 @@ def schema_of(values: dict[str, Any]) -> type[SweepFile]:
     data = values.get("data")
     kind = str(data.get("kind", "flights" if "preset" in data else "")) if isinstance(data, dict) else ""
     return _FleetFile if kind.strip().casefold() in FLEET_KINDS else _SignalFile
+
+
+def stored(file: SweepFile) -> dict[str, Any]:
+    """The file as JSON values that validate again, with its data's preset written out."""
+    return file.model_dump(mode="json", exclude={"data": {"preset"}})
 
 
 def read_sweep_file(path: Path) -> tuple[SweepFile, Document]:

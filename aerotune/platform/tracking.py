@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from filelock import FileLock
 
-from aerotune.errors import AerotuneError
+from aerotune.errors import AerotuneError, without_credentials
 from aerotune.platform.home import Home
 
 if TYPE_CHECKING:
@@ -35,10 +35,6 @@ def own_uri(home: Home) -> str:
 
 def tracking_uri(home: Home) -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or own_uri(home)
-
-
-def without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
 def configure_mlflow() -> None:

@@ -6,6 +6,7 @@ import ray
 from ray import tune
 
 from aerotune.cluster.user_code import Sources, install_on_actor
+from aerotune.platform.cost import Cost
 from aerotune.platform.stepping import take_steps
 from aerotune.trainables.catalogue import find_method
 
@@ -13,9 +14,12 @@ from aerotune.trainables.catalogue import find_method
 class CohortTrainable(tune.Trainable):
     """Takes a trial, or a cohort of trials, through its steps. It keeps no state that a restart would lose."""
 
-    def setup(self, config: dict[str, Any], method: str, code: Sources, data: Any, broker: Any) -> None:  # type: ignore[override]
+    def setup(  # type: ignore[override]
+        self, config: dict[str, Any], method: str, code: Sources, data: Any, cost: Cost | None, broker: Any
+    ) -> None:
         install_on_actor(code)
         self._method, self._data, self._broker = find_method(method), data, broker
+        self._cost = cost
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
@@ -27,5 +31,7 @@ class CohortTrainable(tune.Trainable):
         if not orders:
             return {"done": True}
         return {
-            "reports": take_steps(self._method, self._data, orders, lambda jobs: ray.get(self._broker.run.remote(jobs)))
+            "reports": take_steps(
+                self._method, self._data, orders, lambda jobs: ray.get(self._broker.run.remote(jobs)), self._cost
+            )
         }

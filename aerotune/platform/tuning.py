@@ -18,6 +18,7 @@ from ray import tune
 
 from aerotune.cluster.client import PoolClient, on_this_node
 from aerotune.errors import AerotuneError
+from aerotune.platform.cost import Cost
 from aerotune.platform.search import Search
 from aerotune.platform.stepping import Order
 from aerotune.platform.sweep import Sweep
@@ -73,7 +74,6 @@ class _Dispatcher(tune.Callback):
         try:
             # Taken out, so that Tune does not keep every trial's weights in memory.
             self._route(self._search.deliver(result.pop("reports", [])))
-            self._on_change()
         except Exception as error:
             # Tune would wrap it in a traceback.
             self.error = error
@@ -85,6 +85,7 @@ class _Dispatcher(tune.Callback):
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
         if self.error:
             raise self.error
+        self._on_change()
 
     def _lane(self, order: Order) -> int:
         return order.slot * self.lanes // self._slots
@@ -132,8 +133,9 @@ def run_search(search: Search, sweep: Sweep, data: Any, pool: PoolClient, on_cha
     dispatcher = _Dispatcher(search, pool, on_change)
     if dispatcher.finished:
         return
+    cost = Cost(sweep.file.search.cost, sweep.model({}, {})) if sweep.file.search.cost else None
     trainable = tune.with_parameters(
-        CohortTrainable, method=sweep.file.method, code=sweep.code, data=data, broker=pool.broker
+        CohortTrainable, method=sweep.file.method, code=sweep.code, data=data, cost=cost, broker=pool.broker
     )
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     with (

@@ -9,10 +9,10 @@ from contextlib import suppress
 
 import psutil
 
-from aerotune.errors import AerotuneError, InputError
+from aerotune.errors import AerotuneError, InputError, without_credentials
 from aerotune.platform.home import Home
 from aerotune.platform.loading import open_registry
-from aerotune.platform.tracking import mlflow_errors, tracking_uri, without_credentials
+from aerotune.platform.tracking import mlflow_errors, tracking_uri
 
 
 def ui(port: int = 5000, host: str = "127.0.0.1", *, announce: Callable[[str], object] = print) -> str:
@@ -25,14 +25,7 @@ def ui(port: int = 5000, host: str = "127.0.0.1", *, announce: Callable[[str], o
         open_registry(home)
     # Not on the command line, where other users could read a password in it.
     settings = {"MLFLOW_BACKEND_STORE_URI": store, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    arguments = [
-        "server",
-        "--workers",
-        "1",
-        "--no-serve-artifacts",
-        "--default-artifact-root",
-        home.artifacts.as_uri(),
-    ]
+    arguments = ["server", "--workers", "1", "--no-serve-artifacts", "--default-artifact-root", home.artifacts.as_uri()]
     return run_mlflow_server("The MLflow UI", arguments, settings, host, port, announce)
 
 
@@ -53,10 +46,7 @@ def run_mlflow_server(
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")])  # noqa: PTH120
     command = [sys.executable, "-P", "-m", "mlflow", *arguments, "--host", host, "--port", str(port)]
     server = psutil.Popen(
-        command,
-        env={**os.environ, **settings, "PATH": path},
-        stdout=subprocess.DEVNULL,
-        start_new_session=True,
+        command, env={**os.environ, **settings, "PATH": path}, stdout=subprocess.DEVNULL, start_new_session=True
     )
     address = f"http://{host}:{port}"
     try:

@@ -1,13 +1,16 @@
 """The range grammar: a plain value fixes a setting, and a one-key mapping searches it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from aerotune.errors import suggestion
 
 Value: TypeAlias = bool | int | float | str | None
 KINDS = ("choice", "int", "log", "uniform")
+_GRID_POINTS = 5
 
 
 @dataclass(frozen=True)
@@ -72,3 +75,14 @@ def searched(space: Space) -> dict[str, Range]:
 
 def fixed(space: Space) -> dict[str, Value]:
     return {name: entry for name, entry in space.items() if not isinstance(entry, Range)}
+
+
+def grid_values(entry: Range) -> Sequence[Value]:
+    """Every choice, every number of an `int` range, or five points of any other."""
+    if entry.kind == "choice":
+        return list(entry.values)
+    low, high = entry.values
+    if entry.kind == "int":
+        return range(low, high + 1)
+    points = (np.geomspace if entry.kind == "log" else np.linspace)(low, high, _GRID_POINTS)
+    return list(dict.fromkeys((points.round().astype(int) if entry.whole_numbers else points).tolist()))

@@ -53,10 +53,7 @@ def _moments(values: Any, out: Any) -> None:
         third += square * offset
         fourth += square * square
     out[0], out[1] = mean, np.sqrt(second / (count - 1))
-    out[2], out[3] = (
-        _ratio(third / count, (second / count) ** 1.5),
-        _ratio(fourth / count, (second / count) ** 2),
-    )
+    out[2], out[3] = (_ratio(third / count, (second / count) ** 1.5), _ratio(fourth / count, (second / count) ** 2))
 
 
 @_compiled  # type: ignore[untyped-decorator]

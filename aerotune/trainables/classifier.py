@@ -5,6 +5,7 @@ A trial's state is keyed `<partition>/preparation/...` and `<partition>/<member>
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import ClassVar, TypeVar, get_args
 
 import numpy as np
@@ -29,6 +30,7 @@ from aerotune.trainables.contract import (
 from aerotune.trainables.fits import Fit, FitResult
 from aerotune.trainables.learners.base import Learner, Shape
 from aerotune.trainables.preparation.pipeline import Preparation
+from aerotune.trainables.preparation.scaling import far_outside
 from aerotune.trainables.preparation.selection import select_all
 from aerotune.trainables.recipes import recipe
 from aerotune.trainables.scoring import metrics
@@ -85,7 +87,7 @@ class Classifier(Method[P]):
         for partition in range(len(step.data.partitions)):
             prepared = preparation.recipe(step.data, partition)
             selection = recipe(select_all, step.params.smote, derive_seed(step.data.seed), needs=(prepared,))
-            start, goes_on = under(f"{partition}/0", step.state), step.number < self.steps(step.params)
+            start, goes_on = under(f"{partition}/0", step.state), isinstance(step.params, RoundParams)
             fits.append(Fit(learner, prepared, selection, step.seed(partition), start, keep_optimiser=goes_on))
         return fits
 
@@ -103,9 +105,16 @@ class Classifier(Method[P]):
             models.append((fitted, [learner.load(under(member, own), shape) for member in members]))
 
         def predict(blocks: Sequence[Block]) -> Prediction:
-            recordings, windows, owners = [], [], []
+            recordings, windows, owners, far = [], [], [], []
+            # Unless they depend on the training range, all partitions share the same features.
+            features = cache(lambda signal_range: preparation.features(blocks, signal_range))
             for fitted, functions in models:
-                examples = preparation.examples(blocks, fitted)
+                series = features(preparation.signal_range(fitted))
+                examples, rows = preparation.arranged(series, fitted), np.repeat(series.owners, series.counts)
+                far.append(
+                    np.bincount(rows, far_outside(series.rows, fitted["scaler"], preparation.scaling))
+                    > np.bincount(rows) / 2
+                )
                 each = np.stack([classify(examples.x) for classify in functions])
                 recordings.append(self.decide(params, state, metrics.mean_per_recording(each, examples.owners)))
                 windows.append(self.decide(params, state, each))
@@ -113,7 +122,9 @@ class Classifier(Method[P]):
             # Partitions may cut runs of different lengths. Then each one's examples count apart.
             if all(np.array_equal(cut, owners[0]) for cut in owners):
                 windows, owners = [np.mean(windows, axis=0)], owners[:1]
-            return Prediction(np.mean(recordings, axis=0), np.concatenate(windows), np.concatenate(owners))
+            return Prediction(
+                np.mean(recordings, axis=0), np.concatenate(windows), np.concatenate(owners), np.all(far, axis=0)
+            )
 
         return predict
 

@@ -13,7 +13,7 @@ from aerotune.data.spec import Reading
 from aerotune.data.text import column_key
 from aerotune.errors import InputError, listed
 from aerotune.trainables.contract import Problem
-from aerotune.trainables.model import Model
+from aerotune.trainables.model import UNFAMILIAR, Model
 
 
 class ClassifierModel(Model):
@@ -38,9 +38,10 @@ class ClassifierModel(Model):
 
         classes = np.array(self.problem.classes, dtype=object)
         for block in blocks_of(map(checked, range(len(recordings)))):
-            probabilities = self.predict([block]).probabilities.astype(float)
+            prediction = self.predict([block])
+            probabilities = prediction.probabilities.astype(float)
             columns = {f"p_{name}": probabilities[:, label] for label, name in enumerate(classes)}
-            yield {"prediction": classes[probabilities.argmax(axis=1)]} | columns
+            yield {"prediction": classes[probabilities.argmax(axis=1)]} | columns | {UNFAMILIAR: prediction.unfamiliar}
 
     def _stated(self, recordings: Recordings, setting: str) -> Floats | None:
         """A number per recording: from its column if the new data has one, else the sweep file's constant."""
@@ -93,8 +94,11 @@ class ClassifierModel(Model):
                 "Give it a longer recording."
             )
 
-    def probe(self) -> State:
-        length = max(self.samples_needed, min(self.problem.length, 4 * self.samples_needed + 1024))
+    def probe(self, typical: bool = False) -> State:
+        length = max(
+            self.samples_needed,
+            self.problem.length if typical else min(self.problem.length, 4 * self.samples_needed + 1024),
+        )
         low, high = self.state.get("0/preparation/signal_range", np.array([[-1.0], [1.0]]))[..., None]
         noise = np.random.default_rng(0).beta(8, 8, (1, self.problem.channels, length))
         return {"values": (low + noise * (high - low)).astype(np.float32), "shaft_rates": np.array([0.0025])}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
 from typing_extensions import TypeVar
 
-from aerotune.arrays import Floats, Ints, State
+from aerotune.arrays import Flags, Floats, Ints, State
 from aerotune.data.recordings import Block
 from aerotune.data.spec import Kind, Section
 from aerotune.data.splits import Partition
@@ -103,6 +103,7 @@ class Prediction:
     probabilities: Floats  # [recordings, classes]
     window_probabilities: Floats  # [examples, classes]
     owners: Ints  # the recording that each example was cut from
+    unfamiliar: Flags  # recordings most of whose windows lie far from the training data
 
 
 Predictor = Callable[[Sequence[Block]], Prediction]
@@ -126,6 +127,8 @@ class Method(ABC, Generic[P]):
     # Preset name to settings in the range grammar. Built-in methods keep theirs in `search_spaces`.
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     sampler: ClassVar[str] = "tpe"
+    # Whether a trial's first step can take an earlier model's state, and go on from its weights.
+    starts_from_weights: ClassVar[bool] = False
     uses_gpu: ClassVar[bool] = True
     # What `run` scores beside the winner, and what `compare` sweeps.
     cheap_baseline: ClassVar[str]

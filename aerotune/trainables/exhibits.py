@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from pydantic import TypeAdapter
+
 
 @dataclass(frozen=True)
 class Series:
@@ -38,4 +40,19 @@ class Table:
     rows: Sequence[Sequence[Any]]  # the header first
 
 
-Exhibit: TypeAlias = Plot | Bars | Table
+@dataclass(frozen=True)
+class Parallel:
+    """Parallel coordinates. An axis is its name, each line's height from 0 to 1, and labels at even steps."""
+
+    title: str
+    label: str
+    axes: Sequence[tuple[str, list[float], list[str]]]
+    colours: Sequence[float]
+
+
+Exhibit: TypeAlias = Plot | Bars | Table | Parallel
+
+
+def from_plain(stored: list[dict[str, Any]]) -> list[Exhibit]:
+    """The inverse of `dataclasses.asdict` on each."""
+    return TypeAdapter(list[Exhibit]).validate_python(stored)

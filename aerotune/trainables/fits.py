@@ -55,10 +55,7 @@ class Fit:
             raise DivergedError("its predictions are not finite")
         held_out = {}
         if len(selection.held_out):
-            labels, predicted = (
-                prepared.labels[selection.held_out],
-                classify(prepared.train.x[selection.held_out]),
-            )
+            labels, predicted = (prepared.labels[selection.held_out], classify(prepared.train.x[selection.held_out]))
             scores = (metrics.accuracy, metrics.balanced_accuracy, metrics.log_loss)
             held_out = {score.__name__: score(labels, predicted) for score in scores}
         return FitResult(trained, prepared.state, validation, held_out, prepared.outlier_share, seconds)

@@ -17,7 +17,9 @@ from aerotune.trainables.catalogue import find_method
 from aerotune.trainables.contract import WORKING
 
 FORMAT = 1
-SPEC_FILE, _WEIGHTS_FILE, _PROBE_FILE = "model.json", "weights.safetensors", "probe.safetensors"
+SPEC_FILE, WEIGHTS_FILE, _PROBE_FILE = "model.json", "weights.safetensors", "probe.safetensors"
+# A column of `tables` that is not shown, but warned about.
+UNFAMILIAR = "_unfamiliar"
 _PROBE_TOLERANCE = 1e-2
 
 
@@ -41,8 +43,8 @@ class Model(ABC):
         """
 
     @abstractmethod
-    def probe(self) -> State:
-        """Synthetic input in the range of the training data, which holds none of it."""
+    def probe(self, typical: bool = False) -> State:
+        """Synthetic input in the range of the training data. It is kept short, unless it must be `typical`."""
 
     @abstractmethod
     def answer(self, probe: State) -> Floats: ...
@@ -58,6 +60,11 @@ class Model(ABC):
     @cached_property
     def predict(self) -> Any:
         return self.method.predictor(self.typed_params, self.problem, self.state, self.partitions)
+
+    @property
+    def weights(self) -> State:
+        """The state, less what only further training needs."""
+        return {name: values for name, values in self.state.items() if WORKING not in name.split("/")}
 
     def only(self, partition: int) -> Self:
         """The part of the model that has never seen this partition's validation rows."""
@@ -77,8 +84,7 @@ class Model(ABC):
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / SPEC_FILE).write_text(json.dumps(self.spec(), indent=2), encoding="utf-8")
-        weights = {name: values for name, values in self.state.items() if WORKING not in name.split("/")}
-        (folder / _WEIGHTS_FILE).write_bytes(to_bytes(weights))
+        (folder / WEIGHTS_FILE).write_bytes(to_bytes(self.weights))
         probe = self.probe()
         (folder / _PROBE_FILE).write_bytes(to_bytes(probe | {"expected": self.answer(probe)}))
 
@@ -99,7 +105,7 @@ class Model(ABC):
     def load(folder: Path) -> "Model":
         try:
             spec = json.loads((folder / SPEC_FILE).read_text(encoding="utf-8"))
-            weights, probe = (from_bytes((folder / name).read_bytes()) for name in (_WEIGHTS_FILE, _PROBE_FILE))
+            weights, probe = (from_bytes((folder / name).read_bytes()) for name in (WEIGHTS_FILE, _PROBE_FILE))
         except Exception as error:
             raise AerotuneError(
                 f"The model in {folder} is damaged: {error}. Restore it, or promote its sweep again."

@@ -60,6 +60,14 @@ class Task(ABC):
         """On validation, each row is predicted by the partition that never trained on it."""
 
     @abstractmethod
+    def outputs(self, model: Model, rows: Ints) -> Floats:
+        """Any model's outputs for these rows, read as it reads them and arranged as `Scored` has them."""
+
+    @abstractmethod
+    def truth(self, rows: Ints) -> dict[str, Any]:
+        """What outputs for these rows are scored against."""
+
+    @abstractmethod
     def trivial(self, part: Part) -> Scored:
         """The answers of a model that never looks at its input."""
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from aerotune.arrays import Floats, Ints, State
 from aerotune.data.dataset import Dataset, open_recordings, require_classes, survey
-from aerotune.data.recordings import BLOCK_BYTES, Block
+from aerotune.data.recordings import BLOCK_BYTES, Block, Recordings
 from aerotune.data.spec import DataSpec, SplitSpec
 from aerotune.data.splits import make_split
+from aerotune.data.text import spelling_key
 from aerotune.data.time_split import cut_by_time
 from aerotune.errors import AerotuneError, InputError, listed
 from aerotune.hashing import digest
@@ -19,6 +20,7 @@ from aerotune.platform.tasks.base import Part, Scored, Task
 from aerotune.platform.tasks.scoring_job import Predict
 from aerotune.trainables.classifier_model import ClassifierModel
 from aerotune.trainables.contract import Development, Problem
+from aerotune.trainables.exhibits import Exhibit
 from aerotune.trainables.model import Model
 from aerotune.trainables.recipes import Failure, Recipe
 from aerotune.trainables.scoring.metrics import METRICS, all_metrics
@@ -128,6 +130,40 @@ class ClassificationTask(Task):
             np.concatenate([result.window_probabilities for result in results]),
         )
         return Scored(np.concatenate(rows), np.concatenate([result.probabilities for result in results]), windows)
+
+    def outputs(self, model: Model, rows: Ints) -> Floats:
+        dataset, every = self.population, self.population.rows
+        if model.reading.kind != dataset.spec.kind:
+            raise InputError(f"It takes {model.reading.kind}, not {dataset.spec.kind}.")
+        if tuple(model.reading.channels) != dataset.spec.channels:
+            if self.by_time:
+                raise InputError("It reads other channels, and the split is by time.")
+            every = open_recordings(dataset.spec.model_copy(update={"channels": model.reading.channels}))
+        known = {"sample_rate": dataset.rates, "rpm": dataset.rpm}
+        columns = every.columns | {name: [*map(str, values)] for name, values in known.items() if values is not None}
+        columns = {name: [values[row] for row in rows] for name, values in columns.items()}
+        ids = [every.ids[row] for row in rows]
+        parts = list(
+            model.tables(
+                Recordings(
+                    every.source, ids, columns, lambda at: every.read(rows[at]), place=lambda at: every.place(rows[at])
+                )
+            )
+        )
+        theirs = {
+            spelling_key(name): np.concatenate([part[f"p_{name}"] for part in parts]) for name in model.problem.classes
+        }
+        ours = [theirs.pop(spelling_key(name), np.zeros(len(rows))) for name in dataset.classes]
+        # A last column for the classes that the model knows and this data lacks, so that naming one is a mistake.
+        return np.column_stack([*ours, np.max([np.zeros(len(rows)), *theirs.values()], axis=0)])
+
+    def truth(self, rows: Ints) -> dict[str, Any]:
+        return {"labels": self.population.labels[rows]}
+
+    def exhibits(self, scored: Scored) -> Iterator[Exhibit]:
+        from aerotune.trainables.scoring.curves import classification_exhibits
+
+        yield from classification_exhibits(self.population.labels[scored.rows], scored.outputs, self.population.classes)
 
     def trivial(self, part: Part) -> Scored:
         """Always the commonest class outside test."""

@@ -19,7 +19,7 @@ from aerotune.data.spec import SplitSpec
 from aerotune.errors import InputError, listed
 from aerotune.hashing import array_digest, digest
 from aerotune.platform.home import Home
-from aerotune.platform.progress import Progress, Watcher
+from aerotune.platform.progress import Progress, Watcher, ignore
 from aerotune.platform.tasks.base import Part, Scored, Task
 from aerotune.signals.flight_cycles import cycles_of_files
 from aerotune.trainables.exhibits import Exhibit, Plot, Series, Table
@@ -113,6 +113,23 @@ class IndicatorTask(Task):
         hi, rows = np.concatenate([own.predict(self.cycles.x[rows])[:, 0] for own, rows in models]), self.rows_of(part)
         smoothed = trend(hi, self.history.units[rows], self.cycles.times[rows], model.typed_params.trend_span)
         return Scored(rows, np.column_stack([hi, smoothed]))
+
+    def outputs(self, model: Model, rows: Ints) -> Floats:
+        cycles, theirs = self.cycles.take(rows), model.reading.model_dump()
+        if theirs["kind"] != self.reading.kind:
+            raise InputError(f"It takes {theirs['kind']}, not {self.reading.kind}.")
+        if theirs != self.reading.model_dump():
+            every = open_cycles(cycles.rows.source, FleetReading.model_validate(theirs), False, ignore)
+            places = {name: row for row, name in enumerate(every.rows.ids)}
+            if absent := [name for name in cycles.rows.ids if name not in places]:
+                raise InputError(f"Read its way, the data has no cycle {absent[0]}.")
+            cycles = every.take(np.array([places[name] for name in cycles.rows.ids]))
+        [columns] = model.tables(cycles)
+        # A cycle that it cannot score raises no alarm.
+        return np.asarray(np.nan_to_num(np.column_stack([columns["health_indicator"], columns["trend"]]), nan=1))
+
+    def truth(self, rows: Ints) -> dict[str, Any]:
+        return vars(self.history.take(rows)) | {"limited": self.problem.limited}
 
     def trivial(self, part: Part) -> Scored:
         """Always healthy."""

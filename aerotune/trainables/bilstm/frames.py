@@ -105,9 +105,7 @@ class OnFrames(Classifier[P]):
             kept = max(1, math.floor(length * (1 - params.compression)))
             frame = min(params.frame or max(1, kept // params.steps), kept)
             return Preparation(
-                (Dense(length, frame, params.compression, params.sensing_seed),),
-                params.scaling,
-                kept // frame,
+                (Dense(length, frame, params.compression, params.sensing_seed),), params.scaling, kept // frame
             )
         fitting = int(problem.length / (1 + (params.steps - 1) * (1 - params.frame_overlap)))
         frame = params.frame or max(_SMALLEST_FRAME, min(fitting, params.max_frame))

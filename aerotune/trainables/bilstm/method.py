@@ -32,17 +32,7 @@ class BiLstmParams(FrameNetworkParams, EnsembleParams):
 
 class BiLstmEnsemble(OnFrames[BiLstmParams], SubsetEnsemble[BiLstmParams]):
     params_type = BiLstmParams
-    baselines = (
-        "plain-bilstm",
-        "ga-bilstm",
-        "lstm",
-        "gru",
-        "attention-lstm",
-        "cnn-lstm",
-        "svm",
-        "elm",
-        "logistic",
-    )
+    baselines = ("plain-bilstm", "ga-bilstm", "lstm", "gru", "attention-lstm", "cnn-lstm", "svm", "elm", "logistic")
 
     def learner(self, params: BiLstmParams) -> RecurrentLearner:
         return RecurrentLearner(params, Architecture(directions=2))

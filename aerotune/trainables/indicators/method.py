@@ -49,7 +49,6 @@ class IndicatorFit:
     partition: int
     seed: int
     start: State
-    keep_optimiser: bool
 
     @property
     def needs(self) -> tuple[Recipe, ...]:
@@ -62,9 +61,7 @@ class IndicatorFit:
         x = _scaled(data.x, scaler, params)
         began = time.perf_counter()
         no_labels = np.zeros(len(rows.train), int)
-        trained = self.learner.train(
-            Lesson(x[rows.train], no_labels, shape, self.seed, self.start, self.keep_optimiser, device)
-        )
+        trained = self.learner.train(Lesson(x[rows.train], no_labels, shape, self.seed, self.start, True, device))
         seconds = time.perf_counter() - began
         logits, errors = self.learner.load(trained.state, shape)(x).T
         if not np.isfinite(logits + errors).all():
@@ -101,16 +98,10 @@ class Indicator(Method[P]):
         return (*self.learner(params).requirements, "pyarrow")
 
     def plan(self, step: Step[P, FleetDevelopment]) -> Sequence[IndicatorFit]:
-        params, goes_on = step.params, step.number < self.steps(step.params)
+        params = step.params
         return [
             IndicatorFit(
-                self.learner(params),
-                params,
-                step.data.source,
-                at,
-                step.seed(at),
-                under(f"{at}/learner", step.state),
-                goes_on,
+                self.learner(params), params, step.data.source, at, step.seed(at), under(f"{at}/learner", step.state)
             )
             for at in range(len(step.data.partitions))
         ]

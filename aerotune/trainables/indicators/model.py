@@ -10,7 +10,8 @@ from aerotune.data.fleet_spec import FleetReading
 from aerotune.trainables.indicators.band import trend
 from aerotune.trainables.indicators.fleet import FleetProblem
 from aerotune.trainables.indicators.scores import THRESHOLD
-from aerotune.trainables.model import Model
+from aerotune.trainables.model import UNFAMILIAR, Model
+from aerotune.trainables.preparation.scaling import far_outside
 
 if TYPE_CHECKING:
     from aerotune.data.cycles import Cycles
@@ -35,10 +36,11 @@ class IndicatorModel(Model):
             "abnormal": np.where(scored | abnormal, abnormal.astype(object), None),
             "trend": trend(hi, units, np.where(names[units] == "", np.nan, data.times), self.typed_params.trend_span),
             "latent": latent,
+            UNFAMILIAR: far_outside(data.x, self.state["0/scaler"], "minmax") & ~data.broke_limit,
             "reason": np.array([reason or None for reason in data.reasons], dtype=object),
         }
 
-    def probe(self) -> State:
+    def probe(self, typical: bool = False) -> State:
         low, high = self.state["0/scaler"][2:]
         return {"x": low + np.random.default_rng(0).beta(1, 3, (8, len(low))) * (high - low)}
 

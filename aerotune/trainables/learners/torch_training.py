@@ -53,13 +53,22 @@ class _Batches:
     def __init__(self, lesson: Lesson, epochs: int, batch_size: int, device: str) -> None:
         self.x, self.y = torch.tensor(lesson.x, device=device), torch.tensor(lesson.y, device=device).long()
         self.orders, self.batch_size = lesson.epoch_orders(epochs), batch_size
+        self.rank, self.ranks = 0, 1
 
     def __len__(self) -> int:
         return math.ceil(len(self.y) / self.batch_size)
 
     def __iter__(self) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
         for rows in torch.tensor(next(self.orders), device=self.x.device).split(self.batch_size):
-            yield self.x[rows], self.y[rows]
+            # Every rank must take a step, so a ragged batch wraps around.
+            own = (
+                rows
+                if self.ranks == 1
+                else rows[
+                    torch.arange(self.rank, math.ceil(len(rows) / self.ranks) * self.ranks, self.ranks) % len(rows)
+                ]
+            )
+            yield self.x[own], self.y[own]
 
 
 def _stateful(trainer: Trainer) -> list[Any]:
@@ -85,30 +94,37 @@ class _Continuation(Callback):
             self.total += outputs["loss"].detach() * len(batch[1])
 
     def on_train_epoch_end(self, trainer: Trainer, _: LightningModule) -> None:
-        self.losses.append(float(self.total) / len(self.lesson.y))
+        total = torch.as_tensor(self.total, device=trainer.strategy.root_device)
+        self.losses.append(float(trainer.strategy.reduce(total, reduce_op="sum")) / len(self.lesson.y))
         self.total = 0.0
         if not math.isfinite(self.losses[-1]):
             raise DivergedError("the loss is not finite")
 
 
-def fit(module: LightningModule, lesson: Lesson, epochs: int, batch_size: int) -> Trained:
+def fit(
+    module: LightningModule, lesson: Lesson, epochs: int, batch_size: int, cluster: Mapping[str, Any] | None = None
+) -> Trained:
+    """`cluster` holds the Trainer's arguments for training on several workers."""
     device = lesson.device if torch.cuda.is_available() else "cpu"
     continuation = _Continuation(lesson)
+    # Without this environment, a worker inside a Slurm job takes itself for a rank of that job.
+    alone: dict[str, Any] = {"devices": 1, "plugins": [LightningEnvironment()]}
     with warnings.catch_warnings(action="ignore"), torch.random.fork_rng(devices=[]):
-        torch.manual_seed(lesson.seed)
         trainer = Trainer(
+            **(cluster or alone),
             accelerator=device,
-            devices=1,
             max_epochs=epochs,
             callbacks=[continuation],
-            # Without this, a worker inside a Slurm job takes itself for a rank of that job.
-            plugins=[LightningEnvironment()],
+            use_distributed_sampler=False,
             logger=False,
             enable_checkpointing=False,
             enable_progress_bar=False,
             enable_model_summary=False,
         )
-        trainer.fit(module, _Batches(lesson, epochs, batch_size, device))
+        batches = _Batches(lesson, epochs, batch_size, str(trainer.strategy.root_device))
+        batches.rank, batches.ranks = trainer.global_rank, trainer.world_size
+        torch.manual_seed(lesson.seed + batches.rank)
+        trainer.fit(module, batches)
     state = weights_of(module)
     if lesson.keep_optimiser:
         buffer = io.BytesIO()

@@ -58,8 +58,9 @@ class Preparation:
         """The unscaled features of raw recordings."""
         return self.series([extractor(block, signal_range) for extractor in self.extractors] for block in blocks)
 
-    def examples(self, blocks: Iterable[Block], state: State) -> Runs:
-        return self.arranged(self.features(blocks, tuple(map(tuple, state["signal_range"]))), state)
+    def signal_range(self, state: State) -> SignalRange:
+        """The fitted range of the raw signal, if any extractor uses it."""
+        return tuple(map(tuple, state["signal_range"])) if any(each.scales_signal for each in self.extractors) else ()
 
     def series(self, extracted: Iterable[Sequence[Floats]]) -> Series:
         def joined(parts: Sequence[Floats]) -> Floats:

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from aerotune.arrays import Floats
+from aerotune.arrays import Flags, Floats
 
 Scaling = Literal["minmax", "standard", "quantile"]
 _QUANTILES = np.linspace(0, 1, 33)
@@ -36,3 +36,10 @@ def scale(rows: Floats, scaler: Floats, scaling: Scaling, extrapolate: bool = Fa
         scaled: Floats = (rows if extrapolate else rows.clip(scaler[2], scaler[3])) - scaler[0]
         scaled /= scaler[1]
     return np.nan_to_num(scaled, copy=False).clip(-_LIMIT, _LIMIT, out=scaled)
+
+
+def far_outside(rows: Floats, scaler: Floats, scaling: Scaling) -> Flags:
+    """The rows with a feature that lies beyond its training range by more than twice that range."""
+    low, high = scaler[[0, -1]] if scaling == "quantile" else scaler[2:]
+    reach = 2 * np.maximum(high - low, 0.01 * np.abs(high)) + 1e-6
+    return np.asarray(((rows < low - reach) | (rows > high + reach)).any(axis=1))

@@ -30,6 +30,8 @@ class RwiRounds(Classifier[P]):
     only pick the next weights (the paper's Eq. 2), and validation, outside all folds, ranks the rounds.
     """
 
+    starts_from_weights = True
+
     def plan(self, step: Step[P]) -> Sequence[Fit]:
         params, data = step.params, step.data
         preparation, learner = self.preparation(params, data.problem), self.learner(params)
