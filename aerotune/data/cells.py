@@ -22,6 +22,7 @@ _TRUTHS = {"true": "1", "false": "0"}
 _COMMA_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _POINT_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?")
 _CLOCK = re.compile(r"\d{1,2}:\d\d:\d\d([.,]\d+)?")
+_SHORT_YEAR = re.compile(r"^(\d\d?[./-](?:\d\d?|[A-Za-z]{3})[./-])(\d\d)(?!\d)")
 _DAY = 86_400
 
 
@@ -140,14 +141,20 @@ def times(column: Any, place: Place) -> Floats:
         seconds[known] = np.unwrap(seconds[known], period=_DAY)
         return seconds
 
+    # pandas guesses no layout from a two-digit year.
+    spelt = [
+        _SHORT_YEAR.sub(lambda found: f"{found[1]}{19 if found[2] > '68' else 20}{found[2]}", text)
+        for text in written[:-1]
+    ]
+
     def read(layout: str | None, day_first: bool = False) -> Floats:
-        dates = pd.to_datetime(written[:-1], errors="coerce", utc=True, format=layout, dayfirst=day_first)
-        return np.append((dates - pd.Timestamp(0, tz="UTC")).total_seconds(), np.nan)
+        dates = pd.to_datetime(spelt, errors="coerce", utc=True, format=layout, dayfirst=day_first)
+        return np.append((dates - pd.Timestamp("1970", tz="UTC").as_unit("s")).total_seconds(), np.nan)
 
     with warnings.catch_warnings(action="ignore"):
         readings = [read("ISO8601")]
         if np.isnan(readings[0][:-1]).any():
-            layouts = {pd.tseries.api.guess_datetime_format(written[0], dayfirst=first) for first in (False, True)}
+            layouts = {pd.tseries.api.guess_datetime_format(spelt[0], dayfirst=first) for first in (False, True)}
             readings += [read(layout) for layout in sorted(filter(None, layouts))]
         whole = [reading for reading in readings if np.isfinite(reading[:-1]).all()]
         if not whole:

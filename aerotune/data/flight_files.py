@@ -155,7 +155,7 @@ def table_flights(file: Columnar, reading: FleetReading, for_training: bool) -> 
             if name:
                 held[name].append(table.take(rows))
                 if ends[name] == number:
-                    yield flight(name, held.pop(name))
+                    yield flight("/".join(cells.texts(held[name][0][key][:1])[0] for key in keys), held.pop(name))
             elif not (blank := cells.blanks(table[column_key(wanted[0])].take(rows))).all():
                 place = file.place(table, int(rows[blank.argmin()]))
                 raise InputError(

@@ -60,7 +60,8 @@ def test_mistakes_are_named(tmp_path, text, message):
 
 
 def test_values_are_read_by_their_settings_type(tmp_path):
-    text = "\ufeffMethod: RWI-LSTM\r\ndata:\r\n  path: sub\\data.npz\r\n  normal: no\r\nsplit: {test: [007]}\r\nparams:\r\n  learning_rate: {log: [1e-3, 3e-2]}\r\n"
+    text = "\ufeffMethod: RWI-LSTM\r\ndata:\r\n  path: sub\\data.npz\r\n  normal: no\r\n"
+    text += "split: {test: [007]}\r\nparams:\r\n  learning_rate: {log: [1e-3, 3e-2]}\r\n"
     found = read(tmp_path, text)
     assert (found.file.data.normal, found.file.split.test, found.file.data.path) == (
         "no",
