@@ -9,7 +9,7 @@ demo: .venv/product
 	$(BIN)/aerotune demo
 
 test: .venv/development
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # Slow: real processes are killed, and several hosts are built from network namespaces, which needs root.
 test-cluster: .venv/development

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from aerotune.platform.control import stop as stop
     from aerotune.platform.demos import demo as demo
     from aerotune.platform.features import features as features
+    from aerotune.platform.initialising import init as init
     from aerotune.platform.prediction import predict as predict
     from aerotune.platform.promotion import history as history
     from aerotune.platform.promotion import promote as promote
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from aerotune.platform.results import study as study
     from aerotune.platform.results import trials as trials
     from aerotune.platform.running import run as run
+    from aerotune.platform.schema import schema as schema
     from aerotune.platform.serving import serve as serve
     from aerotune.platform.viewer import ui as ui
     from aerotune.trainables.custom import EnsembleMethod as EnsembleMethod
@@ -48,6 +50,8 @@ _MODULES = {
     "platform.control": "clean status stop",
     "platform.demos": "demo",
     "platform.features": "features",
+    "platform.initialising": "init",
+    "platform.schema": "schema",
     "platform.prediction": "predict",
     "platform.promotion": "history promote rollback",
     "platform.refreshing": "refresh",

@@ -1,5 +1,6 @@
 """The `aerotune` command. Each subcommand imports what it needs when it runs, so `--help` is quick."""
 
+import io
 import json
 import signal
 import sys
@@ -43,6 +44,8 @@ def main() -> None:
     # A shell starts background jobs with SIGINT ignored, and a scheduler sends SIGTERM.
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = _show_warning
     try:
         app(prog_name="aerotune")

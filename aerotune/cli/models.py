@@ -76,7 +76,7 @@ def history(
 @commands.command()
 def predict(
     model_uri: ModelUri,
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="A file, a folder or a manifest.")],
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A file, a folder or a manifest, by path or URL.")],
     output: Output = None,
     sample_rate: Annotated[float | None, typer.Option(help="Of all the recordings, in samples per second.")] = None,
     rpm: Annotated[float | None, typer.Option(help="The shaft speed of all the recordings.")] = None,

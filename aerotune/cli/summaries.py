@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
 from typing import Any
 
 Result = Mapping[str, Any]
@@ -72,6 +73,11 @@ def run(result: Result) -> Iterator[str]:
     yield f"\nNext: aerotune promote {shlex.quote(result['name'])}"
 
 
+def init(result: Result) -> Iterator[str]:
+    yield f"Wrote {result['file']}:\n\n{result['text']}"
+    yield f"Next: aerotune check {shlex.quote(result['file'])}"
+
+
 def check(result: Result) -> Iterator[str]:
     yield f"Sweep '{result['name']}' is ready: {result['trials']} trials of {result['method']}."
     yield f"Scores will be on {result['held_out']}."
@@ -89,6 +95,13 @@ def check(result: Result) -> Iterator[str]:
     for name, entry in result["searched"].items():
         [(kind, values)] = entry.items()
         yield f"  {name}: {kind} {', '.join(map(_value, values))}"
+    if "failure" in (estimate := result["estimate"]):
+        yield f"No estimate of time, since a step on part of the data failed: {estimate['failure']}."
+    else:
+        yield (
+            f"Roughly {timedelta(seconds=estimate['seconds'])} on {estimate['cores']} cores, and "
+            f"{estimate['bytes'] / 2**20:,.0f} MB of disk."
+        )
     yield from _notes(result)
 
 

@@ -1,5 +1,6 @@
 """Commands that prepare, run and inspect sweeps."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -38,6 +39,25 @@ def demo(
     with progress_display() as watch:
         result = aerotune.demo(method, trials=trials, watch=watch)
     show(result, as_json, summaries.demo)
+
+
+@commands.command()
+def init(
+    method: Annotated[
+        str, typer.Argument(metavar="METHOD", help="rwi-lstm, bilstm, rdae, a baseline, or module:Class.")
+    ],
+    data: Annotated[str, typer.Option(help="A folder, a manifest, a table or a file of arrays, by path or URL.")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: named after the data.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Inspect data, and write a commented sweep file that fits it."""
+    show(aerotune.init(method, data, output), as_json, summaries.init)
+
+
+@commands.command()
+def schema() -> None:
+    """Print the sweep file's JSON Schema."""
+    print(json.dumps(aerotune.schema(), indent=1))
 
 
 @commands.command()

@@ -49,7 +49,8 @@ def ray_runtime(address: str | None = None) -> Iterator[bool]:
     # A token of its own keeps other users of this machine out, and nothing is written to ~/.ray.
     own = _PRIVATE | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _token()}
     with mock.patch.dict(os.environ, _ALWAYS | (own if private and not _is_running() else {})):
-        import ray
+        with _uninterrupted():
+            import ray
 
         if ray.is_initialized():
             yield True
@@ -76,6 +77,25 @@ def _keeping_signal_handler() -> Iterator[None]:
             stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
         stack.enter_context(mock.patch("ray._private.utils.set_sigterm_handler"))
         yield
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Hold Ctrl-C and SIGTERM back until the end. Interrupted while it starts or stops, Ray can crash the process."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    held: list[int] = []
+    before = {
+        each: signal.signal(each, lambda number, _: held.append(number)) for each in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
+        for number in held[:1]:
+            signal.raise_signal(number)
 
 
 @contextmanager
@@ -120,17 +140,16 @@ def _private_ray() -> Iterator[None]:
             ),
             mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(filter(None, sys.path))),
         ):
-            ray.init(
-                "local",
-                num_cpus=max(1, int(cpus)),
-                include_dashboard=False,
-                logging_level=logging.ERROR,
-                log_to_driver=False,
-                _temp_dir=folder,
-            )
+            quiet = {"include_dashboard": False, "logging_level": logging.ERROR, "log_to_driver": False}
+            with _uninterrupted():
+                try:
+                    ray.init("local", num_cpus=max(1, int(cpus)), _temp_dir=folder, **quiet)  # type: ignore[arg-type]
+                except Exception as error:
+                    raise AerotuneError(f"Ray could not start: {error} Check that {folder} has room.") from None
             yield
     finally:
-        _end_private_ray(folder)
+        with _uninterrupted():
+            _end_private_ray(folder)
 
 
 def _end_private_ray(folder: str) -> None:

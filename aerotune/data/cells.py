@@ -90,6 +90,13 @@ def numbers(column: Any, place: Place, no_readings: Sequence[str] = ()) -> Float
     return np.where(absent | np.isinf(values), np.nan, values)
 
 
+def all_numbers(column: Any) -> bool:
+    try:
+        return bool(np.isfinite(numbers(column, str)).any())
+    except InputError:
+        return False
+
+
 def mostly_numbers(column: Any, place: Place) -> bool:
     values, stray = _parse(column, place)
     return bool(np.isfinite(values).sum() > stray.sum())

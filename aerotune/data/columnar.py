@@ -14,14 +14,21 @@ from pyarrow import compute as pc
 from pyarrow import csv as arrow_csv
 
 from aerotune.data.array_files import reading
-from aerotune.data.tables import MAX_TABLE_BYTES, SEPARATORS, find_header, first_lines, header_keys, split_line
-from aerotune.data.text import column_key, is_blank, read_text
+from aerotune.data.tables import (
+    SEPARATORS,
+    TABLE_SUFFIXES,
+    find_header,
+    first_lines,
+    header_keys,
+    split_line,
+    table_text,
+)
+from aerotune.data.text import column_key, is_blank
 from aerotune.errors import InputError, listed, suggestion
 
-COLUMNAR_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 # Every batch has this column: each row's line in a text file, or else its number.
 POSITION = "#"
-_NUMBER = re.compile(r"[+-]?[\d.,]*\d[\d.,]*([eE][+-]?\d+)?")
+NUMBER = re.compile(r"[+-]?[\d.,]*\d[\d.,]*([eE][+-]?\d+)?")
 _BATCH_BYTES = 4 * 2**20
 
 
@@ -45,8 +52,8 @@ class Columnar:
 
 def open_columnar(path: Path, expected: Sequence[str], columns: Sequence[str] = ()) -> Columnar:
     """The header is the line that names one of the `expected` columns. `columns` stands in for a missing one."""
-    if path.suffix.casefold() not in COLUMNAR_SUFFIXES:
-        raise InputError(f"{path} is not a table. Give one file of a kind among {listed(COLUMNAR_SUFFIXES)}.")
+    if path.suffix.casefold() not in TABLE_SUFFIXES:
+        raise InputError(f"{path} is not a table. Give one file of a kind among {listed(TABLE_SUFFIXES)}.")
     if path.suffix.casefold() != ".parquet":
         try:
             return _open_text(path, expected, columns)
@@ -101,7 +108,12 @@ def _open_text(path: Path, expected: Sequence[str], columns: Sequence[str]) -> C
             else "Without a header, list data.columns."
         )
         raise InputError(f"{path} has no header with a '{expected[0]}' column. {advice}")
-    keys = header_keys(path, header, start)
+    return delimited(path, raw, header, start, separator)
+
+
+def delimited(path: Path, raw: list[str], header: list[str], start: int, separator: str) -> Columnar:
+    """A text table whose rows begin at line index `start` of `raw`, its first lines."""
+    keys, lines = header_keys(path, header, start), [line.lstrip("\ufeff").rstrip("\r\n") for line in raw]
     rows = [
         (at, split_line(line, separator))
         for at, line in enumerate(lines)
@@ -115,9 +127,11 @@ def _open_text(path: Path, expected: Sequence[str], columns: Sequence[str]) -> C
     names = [key or f"#{at}" for at, key in enumerate([*keys, *[""] * width][:width])]
 
     def source() -> Any:
-        if separator == " ":
-            rest = read_text(path, MAX_TABLE_BYTES).split("\n")[start:]
-            return io.BytesIO("\n".join("\t".join(line.split()) for line in rest).encode())
+        if separator == " " or path.suffix.casefold() == ".xlsx":
+            rest = table_text(path).split("\n")[start:]
+            return io.BytesIO(
+                "\n".join("\t".join(line.split()) if separator == " " else line for line in rest).encode()
+            )
         file = pa.OSFile(str(path))
         file.seek(len("".join(raw[:start]).encode()))
         return file
@@ -131,7 +145,7 @@ def _open_text(path: Path, expected: Sequence[str], columns: Sequence[str]) -> C
 
 
 def _word_count(cells: list[str]) -> int:
-    return sum(bool(cell) and not _NUMBER.fullmatch(cell) for cell in cells)
+    return sum(bool(cell) and not NUMBER.fullmatch(cell) for cell in cells)
 
 
 def _first_row(path: Path, lines: list[str], count: int) -> tuple[int, str]:
@@ -139,7 +153,7 @@ def _first_row(path: Path, lines: list[str], count: int) -> tuple[int, str]:
     for start, line in enumerate(lines):
         for separator in ";\t|, ":
             cells = split_line(line, separator)
-            if len(cells) > 1 and any(map(_NUMBER.fullmatch, cells)):
+            if len(cells) > 1 and any(map(NUMBER.fullmatch, cells)):
                 if len(cells) >= count and not any(cells[count:]):
                     return start, separator
                 widths.add(len(cells))
@@ -150,7 +164,7 @@ def _first_row(path: Path, lines: list[str], count: int) -> tuple[int, str]:
 
 def _holds_units(first: list[str], second: list[str]) -> bool:
     pairs = zip(first, second, strict=False)
-    return not any(map(_NUMBER.fullmatch, first)) and any(not is_blank(a) and _NUMBER.fullmatch(b) for a, b in pairs)
+    return not any(map(NUMBER.fullmatch, first)) and any(not is_blank(a) and NUMBER.fullmatch(b) for a, b in pairs)
 
 
 def _text_batches(

@@ -118,6 +118,6 @@ def read_cycles(file: Columnar, reading: FleetReading, for_training: bool) -> Cy
                 f"{group}/{time}" for group, time in zip(groups, columns[column_key(str(reading.order))], strict=True)
             ],
         )
-    hashes = [array_digest(row) for row in np.column_stack([x, times])]
+    hashes = [array_digest(row) for row in np.column_stack([x[:, np.argsort(names)], times]).copy(order="C")]
     units = groups if reading.group else ["all"] * len(x)
     return Cycles(rows, names, x, reasons, groups, units, times, broke, depth, broke.astype(float), hashes)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -52,6 +53,14 @@ class Dataset(Population):
             )
         return keys.index(spelling_key(self.spec.normal))
 
+    def lengths_at(self, rate: float | None) -> Ints:
+        if rate is None or self.rates is None:
+            return self.lengths
+        lengths: Ints = (
+            self.lengths * np.where(np.abs(self.rates / rate - 1) > RATE_TOLERANCE, rate / self.rates, 1)
+        ).astype(int)
+        return lengths
+
     def signal_range(self, rows: Ints) -> tuple[tuple[float, ...], ...]:
         return tuple(self.ranges[rows, 0].min(axis=0).tolist()), tuple(self.ranges[rows, 1].max(axis=0).tolist())
 
@@ -69,9 +78,9 @@ def at_rate(
 
 
 def open_recordings(spec: DataSpec) -> Recordings:
-    recordings = find_recordings(spec.path, spec)
+    recordings = find_recordings(Path(spec.path), spec)
     if spec.labels:
-        return join_table(recordings, spec.labels, spec.id or "id")
+        return join_table(recordings, Path(spec.labels), spec.id or "id")
     if spec.id and column_key(spec.id) not in recordings.columns:
         recordings.column(spec.id, "data.id")
     return recordings

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from aerotune.arrays import Flags, Floats
-from aerotune.data.spec import Names, Section, Word, as_list
+from aerotune.data.spec import Location, Names, Section, Word, as_list
 from aerotune.data.text import column_key
 from aerotune.data.units import conversion
 from aerotune.errors import suggestion
@@ -152,7 +152,7 @@ class FleetReading(Section):
 
 
 class FleetSpec(FleetReading):
-    path: Path
+    path: Location
     preset: str | None = None
 
     @model_validator(mode="before")

@@ -12,15 +12,18 @@ import pyarrow as pa
 from aerotune.arrays import Floats, Ints
 from aerotune.data import cells
 from aerotune.data.array_files import read_arrays
-from aerotune.data.columnar import COLUMNAR_SUFFIXES, POSITION, Columnar, open_columnar
+from aerotune.data.columnar import POSITION, Columnar, open_columnar
 from aerotune.data.fleet_spec import FleetReading
+from aerotune.data.tables import TABLE_SUFFIXES
 from aerotune.data.text import column_key, spelling_key
 from aerotune.errors import InputError, listed, suggestion
 
-FLIGHT_SUFFIXES = (*COLUMNAR_SUFFIXES, ".mat")
-_FLIGHT_COLUMNS, _TIME_COLUMNS = ("flight", "flight_id"), ("time", "timestamp", "seconds")
+FLIGHT_SUFFIXES = (*TABLE_SUFFIXES, ".mat")
+_FLIGHT_COLUMNS, TIME_COLUMNS = ("flight", "flight_id"), ("time", "timestamp", "seconds")
 # A step this much longer than both its neighbours is a gap in the recording, and is not counted as time flown.
 _GAP = 1.5
+# Outside these, a time column is in days or in milliseconds.
+_SHORTEST_ROW, _LONGEST_ROW = 9e-4, 30
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ def fact_columns(reading: FleetReading) -> list[str]:
 def read_flights(path: Path, reading: FleetReading, for_training: bool) -> Iterator[Flight]:
     if path.suffix.casefold() == ".mat":
         return iter([_read_mat(path, reading)])
-    if path.suffix.casefold() not in COLUMNAR_SUFFIXES:
+    if path.suffix.casefold() not in TABLE_SUFFIXES:
         raise InputError(f"{path}: '{path.suffix}' files are not read as flights. Use {listed(FLIGHT_SUFFIXES)}.")
     return table_flights(open_columnar(path, signal_columns(reading), reading.columns), reading, for_training)
 
@@ -119,7 +122,7 @@ def table_flights(file: Columnar, reading: FleetReading, for_training: bool) -> 
     def present(given: str | None, usual: tuple[str, ...]) -> str | None:
         return column_key(given) if given else next((name for name in usual if name in file.keys), None)
 
-    time = present(reading.time, () if reading.sample_rate else _TIME_COLUMNS)
+    time = present(reading.time, () if reading.sample_rate else TIME_COLUMNS)
     if not time and not reading.sample_rate:
         raise _no_rate(file.path)
     # New data may be one flight, even where the training data was a long table.
@@ -136,6 +139,12 @@ def table_flights(file: Columnar, reading: FleetReading, for_training: bool) -> 
             stamps = cells.times(table[time], lambda row: f"{file.place(table, row)}, '{time}'")
             order = np.argsort(stamps, kind="stable")[: np.isfinite(stamps).sum()]
             table, seconds = table.take(order), _durations(stamps[order])
+            if not len(table) or not _SHORTEST_ROW <= np.median(seconds) <= _LONGEST_ROW:
+                found = f"steps by {np.median(seconds):g}" if len(table) else "is empty"
+                raise InputError(
+                    f"{file.path}: the column '{time}' {found}, so it is not in seconds. "
+                    "Convert it, or set data.sample_rate and no data.time."
+                )
         columns = {key: table[key].combine_chunks() for key in table.column_names if key != POSITION}
         return Flight(name, columns, lambda row: file.place(table, row), seconds, {})
 

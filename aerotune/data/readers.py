@@ -8,12 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aerotune.data import layouts
-from aerotune.data.array_files import ARRAY_SUFFIXES, Arrays, pick_channels, read_arrays, read_recording
+from aerotune.data.array_files import ARRAY_SUFFIXES, Arrays, read_arrays
 from aerotune.data.recordings import Recordings
+from aerotune.data.signal_files import SIGNAL_SUFFIXES, pick_channels, read_recording, stated_rate
 from aerotune.data.spec import Reading
-from aerotune.data.tables import TABLE_SUFFIXES, read_table
+from aerotune.data.tables import TABLE_SUFFIXES, has_column, is_manifest, read_table
 from aerotune.data.text import column_key, spelling_key
 from aerotune.errors import InputError, listed
+
+# In a folder, a table of this name says which files to read.
+MANIFEST = "manifest.csv"
 
 
 def find_recordings(path: Path, reading: Reading) -> Recordings:
@@ -23,15 +27,18 @@ def find_recordings(path: Path, reading: Reading) -> Recordings:
     if reading.layout:
         found = _with_channels(layouts.READERS[reading.layout](path), reading)
     elif path.is_dir():
-        found = _from_folder(path, reading)
-    elif suffix in TABLE_SUFFIXES:
+        found = (
+            _from_manifest(path / MANIFEST, reading) if is_manifest(path / MANIFEST) else _from_folder(path, reading)
+        )
+    elif suffix in TABLE_SUFFIXES and (has_column(path, "path") or has_column(path, "label")):
         found = _from_manifest(path, reading)
     elif suffix in ARRAY_SUFFIXES:
         found = _from_array_file(path, reading)
+    elif suffix in SIGNAL_SUFFIXES:
+        found = _one_per_file(path, path.parent, [path.name], reading)
     else:
         raise InputError(
-            f"{path}: '{path.suffix}' files are not read. Give a folder, a manifest ({listed(TABLE_SUFFIXES)}) "
-            f"or a file of arrays ({listed(ARRAY_SUFFIXES)})."
+            f"{path}: '{path.suffix}' files are not read. Give a folder, or one of {listed(SIGNAL_SUFFIXES, 20)}."
         )
     id_column = column_key(reading.id or "id")
     return replace(found, ids=found.column(id_column, "data.id")) if id_column in found.columns else found
@@ -56,7 +63,9 @@ def _one_per_file(source: Path, folder: Path, names: list[str], reading: Reading
     def read(index: int) -> NDArray[Any]:
         return read_recording(folder / names[index], reading.channels, time_first=reading.kind == "sequences")
 
-    return Recordings(source, names, {}, read, place=lambda index: str(folder / names[index]))
+    rates = [stated_rate(folder / name) for name in names]
+    columns = {"sample_rate": [f"{rate:.9g}" if rate else "" for rate in rates]} if all(rates) else {}
+    return Recordings(source, names, columns, read, place=lambda index: str(folder / names[index]))
 
 
 def _from_manifest(path: Path, reading: Reading) -> Recordings:
@@ -66,7 +75,8 @@ def _from_manifest(path: Path, reading: Reading) -> Recordings:
     def place(index: int) -> str:
         return f"{path}, line {table.lines[index]}" + (f" ({names[index]})" if names[index] else "")
 
-    found = replace(_one_per_file(path, path.parent, names, reading), columns=table.columns, place=place)
+    files = _one_per_file(path, path.parent, names, reading)
+    found = replace(files, columns=files.columns | table.columns, place=place)
     found.column("path", "a manifest")
     return found
 
@@ -81,11 +91,21 @@ def files_under(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
 
 
 def _from_folder(folder: Path, reading: Reading) -> Recordings:
-    """Every array file below `folder`. Each takes its label from the subfolder that it is in."""
-    files = files_under(folder, ARRAY_SUFFIXES)
+    """Every recording below `folder`. Each takes its label from the subfolder that it is in."""
+    files = files_under(folder, SIGNAL_SUFFIXES)
+    # Beside other recordings, notes and tables of labels are no recordings.
+    files = [file for file in files if file.suffix.casefold() != ".txt"] or files
+    nested = any(len(file.parts) > 1 for file in files)
+    files = [
+        file
+        for file in files
+        if file.suffix.casefold() not in TABLE_SUFFIXES
+        or len(file.parts) > 1
+        or not (nested or has_column(folder / file, "label"))
+    ] or files
     labels = [file.parts[0] if len(file.parts) > 1 else "" for file in files]
     recordings = _one_per_file(folder, folder, [file.as_posix() for file in files], reading)
-    return replace(recordings, columns={"label": labels} if any(labels) else {})
+    return replace(recordings, columns=recordings.columns | ({"label": labels} if any(labels) else {}))
 
 
 def _from_array_file(path: Path, reading: Reading) -> Recordings:

@@ -23,7 +23,8 @@ class Recordings(Rows):
         try:
             stored = self.read(index)
         except InputError as error:
-            raise InputError(f"{self.place(index)}: {error}") from None
+            place = self.place(index)
+            raise InputError(str(error) if str(error).startswith(place) else f"{place}: {error}") from None
         return finite_float32(stored, lambda: self.place(index))
 
 

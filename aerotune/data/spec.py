@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
+from aerotune.data.text import is_url
+
 Kind = Literal["signals", "sequences"]
 
 
@@ -30,6 +32,17 @@ def _as_positive_number(value: Any) -> float | None:
     return number
 
 
+def _path_or_url(value: Any) -> Any:
+    if not is_url(value):
+        return Path(value) if isinstance(value, str) else value
+    if "@" in value.split("/")[2] or "?" in value:
+        raise ValueError(
+            "must hold no credentials, since it is stored with the model. Give them to fsspec by its variables"
+        )
+    return value
+
+
+Location = Annotated[Path | str, BeforeValidator(_path_or_url)]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Word = BeforeValidator(lambda value: value.strip().casefold() if isinstance(value, str) else value)
 
@@ -52,9 +65,9 @@ class Reading(Section):
 
 
 class DataSpec(Reading):
-    path: Path
+    path: Location
     label: str = "label"
-    labels: Path | None = None
+    labels: Location | None = None
     group: Names = ()
     normal: str | None = None
     # The bearing's fault frequencies as multiples of shaft speed.

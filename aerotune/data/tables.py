@@ -7,10 +7,11 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from aerotune.data.array_files import reading, unzipped_bytes
 from aerotune.data.text import column_key, read_text, reading_text
 from aerotune.errors import InputError
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 MAX_TABLE_BYTES = 256 * 2**20
 SEPARATORS = ",;\t|"
 MAX_LINES_ABOVE_HEADER = 100
@@ -24,9 +25,26 @@ class Table:
     lines: list[int]  # each row's line in the file
 
 
+def table_text(path: Path) -> str:
+    """A text file as it is. A workbook's first sheet, or a Parquet file, with tabs between its cells."""
+    if (suffix := path.suffix.casefold()) not in (".xlsx", ".parquet"):
+        return read_text(path, MAX_TABLE_BYTES)
+    import pandas as pd
+
+    with reading(path):
+        if (unzipped_bytes(path) if suffix == ".xlsx" else path.stat().st_size) > MAX_TABLE_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_TABLE_BYTES // 2**20} MB for a table of its kind.")
+        frame = (
+            pd.read_parquet(path)
+            if suffix == ".parquet"
+            else pd.read_excel(path, header=None, dtype=object, na_filter=False)
+        )
+        return str(frame.to_csv(sep="\t", index=False, header=suffix == ".parquet", lineterminator="\n"))
+
+
 def read_table(path: Path, required: str) -> Table:
     """Read the table whose header is the first line that names the column `required`."""
-    lines = read_text(path, MAX_TABLE_BYTES).split("\n")
+    lines = table_text(path).split("\n")
     try:
         above, separator = require_header(path, lines, required)
         reader = csv.reader((f"{line}\n" for line in lines[above:]), delimiter=separator, skipinitialspace=True)
@@ -50,16 +68,23 @@ def read_table(path: Path, required: str) -> Table:
 
 def first_lines(path: Path) -> list[str]:
     """Enough lines to hold the header and two rows, exactly as they are written."""
+    if path.suffix.casefold() == ".xlsx":
+        return table_text(path).splitlines(keepends=True)[: MAX_LINES_ABOVE_HEADER + 3]
     with reading_text(path), path.open(encoding="utf-8", newline="") as file:
         return list(islice(iter(partial(file.readline, _LONGEST_LINE), ""), MAX_LINES_ABOVE_HEADER + 3))
 
 
-def is_manifest(path: Path, unless: str) -> bool:
-    """Whether the file has a `path` column, and not the column `unless`."""
-    if path.suffix.casefold() not in TABLE_SUFFIXES:
-        return False
-    lines = [line.lstrip("\ufeff") for line in first_lines(path)]
-    return bool(find_header(lines, "path")) and not find_header(lines, unless)
+def has_column(path: Path, name: str) -> bool:
+    if path.suffix.casefold() == ".parquet":
+        from pyarrow import parquet
+
+        with reading(path):
+            return column_key(name) in map(column_key, parquet.read_schema(path).names)
+    return bool(find_header([line.lstrip("\ufeff") for line in first_lines(path)], name))
+
+
+def is_manifest(path: Path) -> bool:
+    return path.suffix.casefold() in TABLE_SUFFIXES and path.is_file() and has_column(path, "path")
 
 
 def split_line(line: str, separator: str) -> list[str]:
@@ -94,6 +119,8 @@ def require_header(path: Path, lines: list[str], required: str) -> tuple[int, st
 
 
 def header_keys(path: Path, header: list[str], line: int) -> list[str]:
+    if any("\0" in name for name in header):
+        raise InputError(f"{path}, line {line} holds NUL bytes. Save the file as UTF-8 text.")
     keys = [column_key(name) for name in header]
     for key, count in Counter(filter(None, keys)).items():
         if count > 1:

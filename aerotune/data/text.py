@@ -33,8 +33,8 @@ def read_text(path: Path, limit_bytes: int) -> str:
 
 
 def spelling_key(text: str) -> str:
-    """What is left of a value without its case, stray spaces and trailing decimal zeros. `007` stays."""
-    key = " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    """What is left of a value without its case, stray spaces, full stop and trailing decimal zeros. `007` stays."""
+    key = " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").casefold().split()).removesuffix(".")
     decimal = _DECIMAL.fullmatch(key)
     return f"{decimal[1]}.{decimal[2]}".rstrip(".") if decimal else key
 
@@ -68,3 +68,7 @@ def parse_number(text: str) -> float:
         return float(compact.replace(",", "."))
     except ValueError:
         raise ValueError(f"'{text}' is not a number. Write digits only, without a unit") from None
+
+
+def is_url(place: object) -> bool:
+    return isinstance(place, str) and "://" in place

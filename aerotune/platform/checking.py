@@ -7,6 +7,7 @@ import numpy as np
 
 from aerotune.arrays import Ints
 from aerotune.errors import listed
+from aerotune.platform.estimate import estimate
 from aerotune.platform.progress import Watcher, ignore
 from aerotune.platform.sweep import Sweep, open_sweep
 from aerotune.search_spaces.ranges import fixed, searched, written
@@ -40,6 +41,7 @@ def check(file: str | PathLike[str], *, watch: Watcher = ignore) -> dict[str, An
         "trials": sweep.trials,
         "fixed": fixed(sweep.space),
         "searched": written(dict(searched(sweep.space))),
+        "estimate": estimate(sweep),
         "notes": _notes(sweep),
     }
 
@@ -49,6 +51,14 @@ def _notes(sweep: Sweep) -> list[str]:
     if len(task.split.partitions) > 1:
         notes.append(
             f"validation is small, so it rotates over {len(task.split.partitions)} folds; their models are averaged"
+        )
+    # The best of n scores on m rows is about this much too high, for a model that is right nine times in ten.
+    rows = task.rows_of("validation")
+    fewest = int(np.unique(task.population.labels[rows], return_counts=True)[1].min())
+    if (luck := 0.3 * np.sqrt(2 * np.log(sweep.trials) / (fewest * len(task.population.classes)))) > 0.05:
+        notes.append(
+            f"Validation has only {fewest} rows of its rarest class, so the best of {sweep.trials} trials can "
+            f"lead by {luck:.2f} through luck. Trust the test score, or add data."
         )
     # Both ends of the space, and every single change to each.
     for end in (0, -1):

@@ -100,9 +100,14 @@ def clean(name: str | None = None, *, dry_run: bool = False) -> dict[str, Any]:
                 pass
             unfinished.append(each)
     if not name and not unfinished:
-        freed += sum(path.stat().st_size for path in (*home.cache.glob("*"), home.flights) if path.is_file())
+        freed += sum(
+            path.stat().st_size
+            for path in (*home.cache.glob("*"), *home.remote.rglob("*"), home.flights)
+            if path.is_file()
+        )
         if not dry_run:
-            shutil.rmtree(home.cache, ignore_errors=True)
+            for folder in (home.cache, home.remote):
+                shutil.rmtree(folder, ignore_errors=True)
             home.flights.unlink(missing_ok=True)
     return {"bytes": freed, "dry_run": dry_run, "unfinished": unfinished}
 

@@ -1,6 +1,7 @@
 """`aerotune features`: the table of features that a method extracts. It needs no split, and no labels."""
 
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from aerotune.data.spec import DataSpec
 from aerotune.data.text import column_key
 from aerotune.platform.output import output_path, write_table
 from aerotune.platform.progress import Progress, Watcher, ignore
+from aerotune.platform.remote import with_local_paths
 from aerotune.platform.space import fit_to_data, typical_values
 from aerotune.platform.sweep import Settings, read_settings
 from aerotune.platform.tasks.classification import problem_of, require_length
@@ -27,7 +29,7 @@ def features(
     The settings used are in the table's `attrs`.
     """
     settings = read_settings(file)
-    data = settings.file.data
+    data = with_local_paths(settings.file.data)
     destination = None if output is None else output_path(output, data.path, getattr(data, "labels", None))
     table = _of_cycles(data, watch) if isinstance(data, FleetSpec) else _of_windows(settings, data, watch)
     if destination:
@@ -38,7 +40,7 @@ def features(
 def _of_cycles(data: FleetSpec, watch: Watcher) -> pd.DataFrame:
     from aerotune.platform.tasks.indicator import open_cycles
 
-    cycles = open_cycles(data.path, data, True, watch)
+    cycles = open_cycles(Path(data.path), data, True, watch)
     facts = {name: cycles.rows.columns[column_key(name)] for name in (*data.group, data.order) if name}
     columns: dict[str, Any] = (
         {"id": cycles.rows.ids, **facts, "engine": cycles.units}

@@ -11,6 +11,14 @@ REDUCTION = 3
 _LONG_TRIAL = 9
 
 
+def _is_rung(step: int, total: int) -> bool:
+    return (
+        bool(step == REDUCTION ** round(math.log(step, REDUCTION)))
+        and step < total
+        and (step > 1 or total < _LONG_TRIAL)
+    )
+
+
 class Halving:
     def __init__(self) -> None:
         self._rungs: defaultdict[int, list[float]] = defaultdict(list)
@@ -21,9 +29,17 @@ class Halving:
 
     def survives(self, trial: Trial, step: int) -> bool:
         """Whether the trial's best value by this step is in the top third of those that have come so far."""
-        is_rung = step == REDUCTION ** round(math.log(step, REDUCTION))
-        if not is_rung or step >= trial.total_steps or (step == 1 and trial.total_steps >= _LONG_TRIAL):
+        if not _is_rung(step, trial.total_steps):
             return True
         rung, value = self._rungs[step], max(trial.values[:step])
         bisect.insort(rung, value)
         return value >= rung[-math.ceil(len(rung) / REDUCTION)]
+
+
+def expected_steps(total: int, prune: bool) -> float:
+    """How many of its `total` steps a trial takes, on average."""
+    steps, surviving = 0.0, 1.0
+    for step in range(1, total + 1):
+        steps += surviving
+        surviving /= REDUCTION if prune and _is_rung(step, total) else 1
+    return steps

@@ -19,6 +19,10 @@ class Home:
         return self.folder / "cache"
 
     @property
+    def remote(self) -> Path:
+        return self.folder / "remote"
+
+    @property
     def flights(self) -> Path:
         return self.folder / "flights.db"
 

@@ -16,6 +16,7 @@ from aerotune.errors import InputError, UnfamiliarDataWarning, listed
 from aerotune.platform.loading import fetched, loaded
 from aerotune.platform.output import output_path, write_table
 from aerotune.platform.progress import Progress, Watcher, ignore
+from aerotune.platform.remote import local
 from aerotune.trainables.model import UNFAMILIAR
 
 
@@ -32,9 +33,10 @@ def predict(
 
     The files are read as the model's training data was. `sample_rate` and `rpm` hold for all of them.
     """
-    destination = None if output is None else output_path(output, Path(data))
+    path = local(data)
+    destination = None if output is None else output_path(output, path)
     with fetched(model_uri) as saved:
-        ids, found = read_for(saved.spec["reading"], Path(data), {"sample_rate": sample_rate, "rpm": rpm}, watch)
+        ids, found = read_for(saved.spec["reading"], path, {"sample_rate": sample_rate, "rpm": rpm}, watch)
         parts, done = [], 0
         with loaded(saved) as model:
             for columns in model.tables(found):

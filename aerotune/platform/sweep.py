@@ -17,6 +17,7 @@ from aerotune.platform.home import Home
 from aerotune.platform.lineage import Ancestor, provenance_of, seen_by
 from aerotune.platform.progress import Watcher, ignore
 from aerotune.platform.record import Record, winner
+from aerotune.platform.remote import with_local_paths
 from aerotune.platform.space import corner, fit_to_data, published_values, read_space, samples_needed
 from aerotune.platform.sweep_file import MAX_TRIALS, SweepFile, read_sweep_file
 from aerotune.platform.tasks.base import Task
@@ -142,11 +143,12 @@ def settle(file: SweepFile, document: Document) -> Settings:
 
 
 def open_task(file: SweepFile, watch: Watcher) -> Task:
-    if isinstance(file.data, FleetSpec):
+    data = with_local_paths(file.data)
+    if isinstance(data, FleetSpec):
         from aerotune.platform.tasks.indicator import IndicatorTask
 
-        return IndicatorTask.open(file.data, file.split, watch)
-    return ClassificationTask.open(file.data, file.split)
+        return IndicatorTask.open(data, file.split, watch)
+    return ClassificationTask.open(data, file.split)
 
 
 def open_sweep(path: str | PathLike[str], trials: int | None = None, watch: Watcher = ignore) -> Sweep:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_va
 
 from aerotune.data.fleet_spec import FLEET_KINDS, FleetSpec
 from aerotune.data.spec import DataSpec, Kind, Section, SplitSpec, Word
-from aerotune.errors import InputError, suggestion
+from aerotune.errors import InputError, suggestion, without_credentials
 from aerotune.platform.yaml_text import Document, Keys, read_yaml
 
 MAX_TRIALS = 1_000_000
@@ -144,7 +144,10 @@ def _explain(entry: Any, schema: type[BaseModel]) -> str:
     if entry["type"] == "value_error" and isinstance(entry["input"], dict):
         return f"'{setting}' {cause_of(entry)}."
     if entry["type"] != "extra_forbidden":
-        return f"'{setting}' is {str(entry['input'])[:80]!r}, but {cause_of(entry)}."
+        return (
+            f"'{setting}' is {without_credentials(str(entry['input'])).partition('?')[0][:80]!r}, but "
+            f"{cause_of(entry)}."
+        )
     key, section = str(keys[-1]), schema
     for name, field in schema.model_fields.items():
         if len(keys) < 3 and (other := _section_in(field.annotation)) and key in other.model_fields:

@@ -24,9 +24,9 @@ from aerotune.data.flight_files import (
     signal_columns,
     table_flights,
 )
-from aerotune.data.readers import files_under
+from aerotune.data.readers import MANIFEST, files_under
 from aerotune.data.rows import Rows
-from aerotune.data.tables import is_manifest, read_table
+from aerotune.data.tables import has_column, is_manifest, read_table
 from aerotune.data.text import column_key, spelling_key
 from aerotune.errors import InputError
 from aerotune.hashing import digest, source_digest
@@ -54,15 +54,15 @@ def _entries(flights: Iterable[Flight], reading: FleetReading) -> list[Entry]:
 
 def _listing(path: Path, reading: FleetReading) -> tuple[Path, list[str], dict[str, list[str]]]:
     """A folder, the files under it, and a manifest's facts about each."""
-    if path.is_dir() and (path / "manifest.csv").is_file():
-        path /= "manifest.csv"
+    if path.is_dir() and (path / MANIFEST).is_file():
+        path /= MANIFEST
     if path.is_dir():
         names = [file.as_posix() for file in files_under(path, FLIGHT_SUFFIXES)]
         names.sort(key=lambda name: [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", name))])
         return path, names, {"folder": [name.rpartition("/")[0] for name in names]}
     if not path.exists():
         raise InputError(f"{path} does not exist. Correct the path; data.path is relative to the sweep file.")
-    if not is_manifest(path, unless=signal_columns(reading)[0]):
+    if not is_manifest(path) or has_column(path, signal_columns(reading)[0]):
         return path.parent, [path.name], {}
     table = read_table(path, "path")
     listed = Rows(path, table.columns["path"], table.columns, place=lambda row: f"{path}, line {table.lines[row]}")

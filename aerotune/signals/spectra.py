@@ -9,7 +9,6 @@ from aerotune.arrays import Floats, Ints
 from aerotune.signals.windows import cut, hann
 
 ENVELOPE_BANDS = 12
-HARMONICS = 3
 CARRIERS = ("high", "whitened")
 # Rolling elements slip, so a fault's frequency lies this close to its nominal value.
 _SLIP = 0.015
@@ -35,17 +34,27 @@ def log_band_energies(windows: Floats, bands: int) -> Floats:
 
 
 def envelope_bands(windows: Floats) -> Floats:
-    """How strongly each carrier is modulated, in bands of rising width: [windows, carriers * bands]."""
+    """How strongly each carrier is modulated, in bands of rising width: [windows, carriers, bands]."""
     power = _envelope_power(windows)[..., 1 : windows.shape[-1] // 8]
     starts = np.geomspace(1, power.shape[-1], ENVELOPE_BANDS + 1)[:-1].astype(int) - 1
     starts = np.maximum(starts, np.arange(ENVELOPE_BANDS)).clip(max=power.shape[-1] - 1)
-    return _log(_band_means(power, starts)).reshape(len(windows), -1)
+    return _log(_band_means(power, starts))
 
 
-def envelope_orders(windows: Floats, shaft_rate: float, orders: Sequence[float]) -> Floats:
+def telling_harmonics(orders: Sequence[float], count: int) -> list[tuple[float, int]]:
+    """Each order with its first multiples, less those that another order's multiple could be taken for."""
+    every = [(order, multiple) for order in orders for multiple in range(1, count + 1)]
+
+    def is_shared(order: float, multiple: int) -> bool:
+        return any(other != order and abs(other * k / (order * multiple) - 1) < 2 * _SLIP for other, k in every)
+
+    return [(order, multiple) for order, multiple in every if multiple == 1 or not is_shared(order, multiple)]
+
+
+def envelope_orders(windows: Floats, shaft_rate: float, harmonics: Sequence[tuple[float, int]]) -> Floats:
     """How far the envelope spectrum stands above its surroundings at each fault order's harmonics.
 
-    `shaft_rate` is in turns per sample. The result, [windows, carriers * orders * harmonics], is a log
+    `shaft_rate` is in turns per sample. The result, [windows, carriers, harmonics], is a log
     ratio, so it does not depend on the sensor's gain or on where the structure resonates.
     """
     power = _envelope_power(windows)
@@ -55,13 +64,12 @@ def envelope_orders(windows: Floats, shaft_rate: float, orders: Sequence[float])
         return power[..., low : max(low, round(centre + reach)) + 1]
 
     heights = []
-    for order in orders:
-        for harmonic in range(1, HARMONICS + 1):
-            centre = harmonic * order * shaft_rate * windows.shape[-1]
-            peak = around(centre, max(0.5, _SLIP * centre)).max(axis=-1)
-            floor = np.median(around(centre, max(6, 0.3 * centre / harmonic)), axis=-1)
-            heights.append(np.log1p(peak / (floor + _TINY)))
-    return np.stack(heights, axis=-1).reshape(len(windows), -1)
+    for order, multiple in harmonics:
+        centre = multiple * order * shaft_rate * windows.shape[-1]
+        peak = around(centre, max(0.5, _SLIP * centre)).max(axis=-1)
+        floor = np.median(around(centre, max(6, 0.3 * centre / multiple)), axis=-1)
+        heights.append(np.log1p(peak / (floor + _TINY)))
+    return np.stack(heights, axis=-1)
 
 
 def _envelope_power(windows: Floats) -> Floats:

@@ -11,6 +11,7 @@ from contextlib import suppress
 import psutil
 
 import aerotune
+from tests.cluster.lab import BIN
 from tests.helpers import (
     AEROTUNE,
     ROOT,
@@ -81,10 +82,7 @@ def test_mlflow_catches_up_after_a_minute_down_and_after_staying_down(tmp_path, 
             "--backend-store-uri",
             f"sqlite:///{tmp_path}/team.db",
         ]
-        variables = {
-            "PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}",
-            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-        }
+        variables = {"PATH": f"{BIN}:{os.environ['PATH']}", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
         server = psutil.Popen(
             command, cwd=tmp_path, env=os.environ | variables, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL
         )

@@ -102,7 +102,7 @@ def test_the_pool_follows_nodes_that_join_and_die(lab, tmp_path, slow):
         "run", sweep_file(tmp_path / "work", **sections), "--address", f"{head.address}:6379", prefix=head.prefix
     )
     wait_for(lambda: steps_done("sweep"))
-    asked = "import ray; ray.init('auto'); print([a['State'] for a in ray._private.state.actors().values() if a['ActorClassName'] == 'Worker'])"
+    asked = "import ray; ray.init('auto'); print([a['State'] for a in ray._private.state.actors().values()])"
     # A worker that waits for a place is what the autoscaler sees as demand.
     wait_for(lambda: "PENDING_CREATION" in head.run("python", "-c", asked).stdout)
     lab.ray_node("second", head, hidden=[tmp_path / "work"])

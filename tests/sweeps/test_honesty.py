@@ -11,7 +11,11 @@ from tests.helpers import cli_json, example, outcome, real_data, record, sequenc
 def test_forty_rounds_on_noise_stay_at_chance(tmp_path):
     split = np.repeat(["train", "validation", "test"], [300, 1500, 1500])
     data = sequences(tmp_path / "noise.npz", rows=3300, signal=0, split=split)
-    result = aerotune.run(sweep_file(tmp_path, preset="paper", data=data, params={"learning_rate": 0.03, "hidden": 24}))
+    result = aerotune.run(
+        sweep_file(
+            tmp_path, preset="paper", data=data, params={"learning_rate": 0.01, "hidden": 32, "scaling": "standard"}
+        )
+    )
     with record("sweep") as opened:
         steps = [step.metrics for step in opened.steps(0)]
     assert len(steps) == 40

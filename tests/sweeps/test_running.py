@@ -171,8 +171,8 @@ import json, signal, subprocess, sys, time, psutil
 from contextlib import suppress
 # A network card and a default route that lead nowhere. Any packet bound for outside is counted on it.
 open("/proc/sys/net/ipv6/conf/default/disable_ipv6", "w").write("1")
-for step in ("link set lo up", "link add out type veth peer name end", "link set end up", "addr add 198.51.100.2/24 dev out",
-             "link set out up", "route add default via 198.51.100.1"):
+for step in ("link set lo up", "link add out type veth peer name end", "link set end up",
+             "addr add 198.51.100.2/24 dev out", "link set out up", "route add default via 198.51.100.1"):
     subprocess.run(["ip", *step.split()], check=True)
 interrupt_after, command = float(sys.argv[1]), sys.argv[2:]
 run, began, listeners, family = psutil.Popen(command, stdout=subprocess.DEVNULL), time.monotonic(), set(), set()

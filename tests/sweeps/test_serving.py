@@ -148,8 +148,10 @@ def test_the_model_reproduces_its_score_in_a_clean_environment(models, folder, t
 import importlib.util, json, mlflow, numpy as np
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 assert not importlib.util.find_spec("aerotune") and not importlib.util.find_spec("torch")
-test = [row for row in json.load(open("model/artifacts/model/provenance.json"))["recordings"] if row["split"] == "test"]
-x, rpm = np.stack([np.load(row["id"]) for row in test]), np.array([json.load(open("rpm.json"))[row["id"]] for row in test], float)
+known = json.load(open("model/artifacts/model/provenance.json"))["recordings"]
+test = [row for row in known if row["split"] == "test"]
+x = np.stack([np.load(row["id"]) for row in test])
+rpm = np.array([json.load(open("rpm.json"))[row["id"]] for row in test], float)
 found, labels = mlflow.pyfunc.load_model("model").predict({"x": x, "rpm": rpm}), [row["label"] for row in test]
 auc = roc_auc_score(labels, found[[f"p_{name}" for name in sorted(set(labels))]], multi_class="ovr")
 print(json.dumps([balanced_accuracy_score(labels, found.prediction), auc]))

@@ -11,7 +11,7 @@ from aerotune.signals import denoising, outliers
 from aerotune.signals.compression import compress, sensing_blocks
 from aerotune.signals.gap import gap_statistic
 from aerotune.signals.reconstruction import reconstruct, retention
-from aerotune.signals.spectra import envelope_orders, log_spectrum
+from aerotune.signals.spectra import envelope_orders, log_spectrum, telling_harmonics
 from aerotune.signals.statistics import statistics
 from aerotune.signals.windows import cut, smooth
 
@@ -53,10 +53,12 @@ def test_log_spectrum_is_welchs_up_to_a_constant():
 
 
 def test_the_envelope_peaks_at_the_modulating_order():
-    time = np.arange(8192)
+    time, orders = np.arange(8192), [5.415, 3.585, 4.714]
     x = (1 + np.cos(2 * np.pi * 3.585 * 0.0025 * time)) * np.random.default_rng(0).normal(size=8192)
-    heights = envelope_orders(x[None].astype(np.float32), 0.0025, [5.415, 3.585, 4.714]).reshape(2, 3, 3)
-    assert (heights[:, :, 0].argmax(axis=1) == 1).all()
+    heights = envelope_orders(x[None].astype(np.float32), 0.0025, telling_harmonics(orders, 1))
+    assert (heights.argmax(axis=2) == 1).all()
+    # Twice the inner race's order is three times the outer's.
+    assert {(5.415, 2), (3.585, 3)}.isdisjoint(telling_harmonics(orders, 3)) and len(telling_harmonics(orders, 3)) == 7
 
 
 @pytest.mark.parametrize(

@@ -198,6 +198,23 @@ class ClassificationTask(Task):
     def remarks(self) -> Iterator[str]:
         if len(rates := self.problem.sample_rates) > 1:
             yield f"Sample rates differ ({listed(f'{rate:g}' for rate in rates)}), so all are brought to the lowest."
+        dataset, rows = self.population, self.split.development
+        if copies := len(dataset) - len(set(dataset.hashes)):
+            yield f"{copies} recordings are copies of others. Each is kept in the same split as its original."
+        unit, known = "channel" if self.problem.kind == "signals" else "feature", dataset.ranges[rows]
+        for channel in range(self.problem.channels):
+            low, high = known[:, :, channel].T
+            if low.min() == high.max():
+                yield f"The {unit} {channel} is constant. Leave it out with data.channels."
+            elif (
+                len(np.unique(np.column_stack([low, high, dataset.labels[rows]]), axis=0))
+                == len(dataset.classes)
+                < len(rows) / 2
+            ):
+                yield (
+                    f"The {unit} {channel} is the label in disguise, so any score is worthless. "
+                    "Leave it out with data.channels."
+                )
         tested = set(self.population.labels[self.split.test].tolist())
         if absent := [name for label, name in enumerate(self.population.classes) if label not in tested]:
             yield f"The test set has no recording of: {listed(absent)}. Its scores leave those classes out."
@@ -205,23 +222,16 @@ class ClassificationTask(Task):
 
 def problem_of(dataset: Dataset, rows: Ints) -> Problem:
     rates = () if dataset.rates is None else tuple(np.unique(dataset.rates[rows]).tolist())
-    length = int(np.median(_lengths_at(dataset, min(rates, default=None))[rows]))
+    length = int(np.median(dataset.lengths_at(min(rates, default=None))[rows]))
     spec, channels = dataset.spec, dataset.ranges.shape[2]
     return Problem(spec.kind, dataset.classes, dataset.normal_class(rows), channels, length, rates, spec.fault_orders)
 
 
 def require_length(dataset: Dataset, problem: Problem, needed: int) -> None:
-    lengths = _lengths_at(dataset, problem.sample_rate)
+    lengths = dataset.lengths_at(problem.sample_rate)
     if lengths.min() < needed:
         raise InputError(
             f"{dataset.rows.place(int(lengths.argmin()))} has {lengths.min()} samples, shorter than a window "
             f"of {needed} ({np.sum(lengths < needed)} of {len(lengths)} recordings are). Remove such recordings, "
             f"or set a window of at most {lengths.min()} under params."
         )
-
-
-def _lengths_at(dataset: Dataset, rate: float | None) -> Ints:
-    if rate is None or dataset.rates is None:
-        return dataset.lengths
-    lengths: Ints = (dataset.lengths * (rate / dataset.rates)).astype(int)
-    return lengths

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -60,11 +60,11 @@ class IndicatorTask(Task):
     def open(cls, data: FleetSpec, split: SplitSpec, watch: Watcher) -> "IndicatorTask":
         if not data.group and split.by == "group":
             raise InputError("Name the column of aircraft or engines under data.group, or set `split: {by: time}`.")
-        every = open_cycles(data.path, data, True, watch)
+        every = open_cycles(Path(data.path), data, True, watch)
         unscored = list(filter(None, every.reasons))
         if len(unscored) == len(every):
             raise InputError(f"{data.path} has no cycle that can be scored: {Counter(unscored).most_common(1)[0][0]}.")
-        # One order, whatever the order of the rows, so that shuffling them changes nothing.
+        # One order, whatever the order of the rows and columns, so that shuffling them changes nothing.
         order = np.lexsort((np.array(every.hashes), every.times, np.array(every.units)))
         cycles = every.take(order[every.scored[order]])
         if (wild := np.abs(cycles.x) > _TAME).any():
@@ -75,6 +75,7 @@ class IndicatorTask(Task):
             )
         reading = data.reading()
         if data.kind == "cycles":
+            cycles = replace(cycles, names=tuple(sorted(cycles.names)), x=cycles.x[:, np.argsort(cycles.names)])
             reading = reading.model_copy(update={"features": cycles.names})
         return cls(*split_fleet(cycles, data.group, split), split.by == "time", cycles, reading, unscored)
 

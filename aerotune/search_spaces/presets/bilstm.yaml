@@ -14,10 +14,10 @@ bilstm:
         scaling: standard
         # Tried first, after the paper's values.
         start:
-          - &steady {representation: spectra, steps: 2, segment: 64, frame_overlap: 0.5, hidden: 16, epochs: 30,
-                     learning_rate: 5.0e-3, weight_decay: 3.0e-3, batch_size: 32, voting: inverse_variance}
-          - {<<: *steady, steps: 4, segment: 128}
-          - {<<: *steady, representation: raw, steps: 8, weight_decay: 1.0e-4}
+          - &steady {representation: spectra, steps: 2, segment: 128, frame_overlap: 0.75, hidden: 32, epochs: 30,
+                     learning_rate: 5.0e-3, weight_decay: 3.0e-3, batch_size: 32, voting: inverse_variance, clusters: 6}
+          - {<<: *steady, steps: 4, segment: 64}
+          - {<<: *steady, representation: raw, steps: 8, frame_overlap: 0.5, weight_decay: 1.0e-4}
       hidden: {choice: [16, 32]}
       pooling: mean
       learning_rate: {log: [1.0e-3, 2.0e-2]}
@@ -27,7 +27,7 @@ bilstm:
     epochs: {choice: [15, 30, 60]}
     members: 15
     members_per_step: 5
-    clusters: {int: [1, 8]}
+    clusters: {int: [3, 8]}
     voting: {choice: [precision, inverse_variance]}
     tune_threshold: true
   smoke:

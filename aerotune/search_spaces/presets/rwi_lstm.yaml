@@ -11,6 +11,8 @@ rwi-lstm:
       scale_signal: false
       remove_offset: true
       features: {choice: [statistics, envelope, statistics+bands, statistics+envelope, statistics+bands+envelope]}
+      envelope_carrier: {choice: [both, whitened]}
+      envelope_harmonics: {choice: [1, 3]}
       channel_mode: {choice: [joined, rows]}
       denoise: {choice: [false, true]}
       outliers: {choice: [none, all]}
@@ -26,8 +28,9 @@ rwi-lstm:
     # Tried first, after the paper's values.
     start:
       - &steady {window: 8192, features: envelope, sequence_length: 1, denoise: false, outliers: none,
+                 envelope_carrier: whitened, envelope_harmonics: 1,
                  scaling: standard, hidden: 16, learning_rate: 3.0e-3, weight_decay: 2.0e-2, batch_size: 32}
-      - {<<: *steady, window: 4096, features: statistics+bands+envelope, weight_decay: 1.0e-3}
+      - {<<: *steady, window: 4096, features: statistics+bands+envelope, envelope_carrier: both, weight_decay: 1.0e-3}
   smoke: &lstm-smoke
     <<: &smoke-layers
       window: 256

@@ -50,16 +50,24 @@ class Envelope(PerWindow):
     """At the bearing's fault orders where they are known, and otherwise in fixed bands."""
 
     orders: tuple[float, ...]
+    harmonics: int
+    carrier: str
 
     def names(self) -> list[str]:
-        from aerotune.signals.spectra import CARRIERS, ENVELOPE_BANDS, HARMONICS
+        from aerotune.signals.spectra import CARRIERS, ENVELOPE_BANDS, telling_harmonics
 
-        places = [f"order_{order:g}_x{harmonic + 1}" for order in self.orders for harmonic in range(HARMONICS)]
+        places = [f"order_{order:g}_x{multiple}" for order, multiple in telling_harmonics(self.orders, self.harmonics)]
         places = places or [f"band_{band}" for band in range(ENVELOPE_BANDS)]
-        return [f"envelope_{carrier}_{place}" for carrier in CARRIERS for place in places]
+        return [
+            f"envelope_{carrier}_{place}"
+            for carrier in CARRIERS
+            if self.carrier in (carrier, "both")
+            for place in places
+        ]
 
     def describe(self, windows: Floats, shaft_rate: float) -> Floats:
-        from aerotune.signals.spectra import envelope_bands, envelope_orders
+        from aerotune.signals.spectra import CARRIERS, envelope_bands, envelope_orders, telling_harmonics
 
-        windows = np.ascontiguousarray(windows)
-        return envelope_orders(windows, shaft_rate, self.orders) if self.orders else envelope_bands(windows)
+        windows, harmonics = np.ascontiguousarray(windows), telling_harmonics(self.orders, self.harmonics)
+        both = envelope_orders(windows, shaft_rate, harmonics) if harmonics else envelope_bands(windows)
+        return both.reshape(len(windows), -1) if self.carrier == "both" else both[:, CARRIERS.index(self.carrier)]

@@ -51,6 +51,8 @@ class SignalParams(Params):
     # An accelerometer's mean is its amplifier's offset, which changes from one day's recordings to the next.
     remove_offset: bool = False
     features: Annotated[str, _joined(FEATURE_FAMILIES)] = "statistics"
+    envelope_carrier: Literal["both", "high", "whitened"] = "both"
+    envelope_harmonics: int = Field(default=3, ge=1, le=20)  # of each of `data.fault_orders`
     channel_mode: Literal["joined", "rows"] = "rows"
     sequence_length: int = Field(default=8, ge=1)
     sequence_overlap: float = Field(default=0, ge=0, lt=1)
@@ -85,7 +87,9 @@ class OnWindowFeatures(Classifier[P]):
         families: dict[str, Extractor] = {
             "statistics": Statistics(params.windowing, params.scale_signal, params.remove_offset),
             "bands": Bands(params.windowing),
-            "envelope": Envelope(params.windowing, problem.fault_orders),
+            "envelope": Envelope(
+                params.windowing, problem.fault_orders, params.envelope_harmonics, params.envelope_carrier
+            ),
         }
         return Preparation(
             tuple(families[name] for name in params.features.split("+")),
@@ -107,7 +111,13 @@ class OnWindowFeatures(Classifier[P]):
         return {"channel_mode": "joined"} if problem.channels == 1 else {}
 
     def unused(self, problem: Problem) -> Iterable[str]:
-        return SignalParams.model_fields if problem.kind == "sequences" else ()
+        return (
+            SignalParams.model_fields
+            if problem.kind == "sequences"
+            else ()
+            if problem.fault_orders
+            else ("envelope_harmonics",)
+        )
 
     def data_exhibits(
         self, params: P, problem: Problem, sample: Callable[[], tuple[list[Block], Ints]]
