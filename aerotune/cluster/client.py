@@ -9,6 +9,7 @@ from typing import Any, Literal
 import ray
 
 from aerotune.cluster.mailbox import Mailbox
+from aerotune.cluster.parcels import run_on
 from aerotune.cluster.pool import Pool
 from aerotune.cluster.settings import PoolSettings
 from aerotune.cluster.user_code import install_on_actor
@@ -23,6 +24,7 @@ class Broker(Pool, Mailbox):
     """Both in one actor, since a process takes a second to start."""
 
     def __init__(self, settings: PoolSettings, memory_budget: int) -> None:
+        # A recipe may name the user's own extractor.
         install_on_actor(settings.code)
         Pool.__init__(self, settings, memory_budget)
         Mailbox.__init__(self)
@@ -42,7 +44,7 @@ class PoolClient:
 
     def run(self, jobs: Sequence[Job]) -> list[Any]:
         try:
-            return list(ray.get(self.broker.run.remote(jobs)))
+            return run_on(self.broker, jobs)
         except ray.exceptions.RayError as error:
             raise AerotuneError(
                 f"Ray failed: {str(error).strip().splitlines()[-1]} Run the same command again to resume."

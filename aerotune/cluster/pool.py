@@ -16,10 +16,11 @@ import ray
 
 from aerotune.cluster.crew import Crew
 from aerotune.cluster.disk_cache import DiskCache
+from aerotune.cluster.parcels import Parcel
 from aerotune.cluster.settings import PoolSettings
 from aerotune.cluster.worker import Lost, OutOfMemory, Shared, size_of
 from aerotune.errors import AerotuneError
-from aerotune.trainables.recipes import Failure, Job, Recipe
+from aerotune.trainables.recipes import Failure, Recipe
 
 # Quick fits travel together until a call lasts this long, which makes its round trip negligible.
 _PACK_SECONDS = 0.05
@@ -29,7 +30,7 @@ _MAX_VALUES = 4096
 
 @dataclass
 class _Waiting:
-    job: Job
+    job: Parcel | Recipe
     needs: list[Shared]
     result: asyncio.Future[Any] = field(default_factory=asyncio.Future)
     attempts: int = 0
@@ -59,15 +60,15 @@ class Pool:
     async def provide(self, source: Shared) -> None:
         self._sources[source.key] = source
 
-    async def run(self, jobs: Sequence[Job]) -> list[Any]:
-        """Each job's result, or a `Failure` in its place."""
+    async def run(self, jobs: Sequence[Parcel]) -> list[Any]:
+        """Each job's sealed result, or a `Failure` in its place."""
         results: Any = asyncio.gather(*map(self._submit, jobs))
         await asyncio.wait([results, self._crew.broken], return_when=asyncio.FIRST_COMPLETED)
         if not results.done():
             raise AerotuneError(f"No worker can start: {self._crew.broken.result()} Try `aerotune cluster check`.")
         return list(results.result())
 
-    async def _submit(self, job: Job) -> Any:
+    async def _submit(self, job: Parcel | Recipe) -> Any:
         while True:
             pending = [self._sources.get(need.key) or self._value(need) for need in job.needs]
             needs = [need if isinstance(need, Shared) else await need for need in pending]

@@ -27,6 +27,8 @@ _PRIVATE = ONE_THREAD | {
     # Nothing reads a private Ray's events and metrics, and reporting them costs every call.
     "RAY_task_events_report_interval_ms": "0",
     "RAY_enable_metrics_collection": "0",
+    # Weights up to this size travel with a call, which costs far less than the object store.
+    "RAY_max_direct_call_object_size": str(2 * 2**20),
     "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
 }
 # Ray's socket paths lie under its folder, and a Unix socket's path is limited to 107 bytes.

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 import ray
+from ray import cloudpickle
 
 from aerotune.cluster.distributed import DistributedLearner
+from aerotune.cluster.parcels import Parcel
 from aerotune.cluster.settings import PoolSettings
 from aerotune.cluster.user_code import install_on_actor
 from aerotune.trainables.fits import Fit
@@ -61,10 +63,12 @@ class Worker:
     def ping(self) -> None:
         """Answers once the worker has been placed and has started."""
 
-    def run(self, pack: list[tuple[Job, list[Shared]]]) -> tuple[list[Any], float]:
+    def run(self, pack: list[tuple[Parcel, list[Shared]]]) -> tuple[list[Any], float]:
         """Each job's result, and the seconds that they took together."""
         began = time.perf_counter()
-        return [self._attempt(*entry) for entry in pack], time.perf_counter() - began
+        results = (self._attempt(cloudpickle.loads(parcel.job), needs) for parcel, needs in pack)
+        sealed = [result if isinstance(result, Lost | OutOfMemory) else cloudpickle.dumps(result) for result in results]
+        return sealed, time.perf_counter() - began
 
     def make(self, recipe: Job, needs: list[Shared]) -> tuple[Any, Any]:
         """The value, which stays in the object store, and its size or else what went wrong."""

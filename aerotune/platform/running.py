@@ -93,7 +93,9 @@ def _in_flight(sweep: Sweep, record: Record, workers: int) -> int:
     if stored["trials"] != sweep.trials:
         # A sampler that learns needs most trials to start after others have ended.
         learns = sweep.sampler in ("tpe", "genetic") and searched(sweep.space)
-        wanted = min(max(1, sweep.trials // 4) if learns else sweep.trials, max(4, 2 * workers))
+        # In a long sweep, more in flight lets many steps share each of Tune's and Ray's round trips.
+        useful = max(4, 2 * workers, min(sweep.trials // 8, 32))
+        wanted = min(max(1, sweep.trials // 4) if learns else sweep.trials, useful)
         stored = {"trials": sweep.trials, "steps": max(wanted, stored["steps"])}
         record.note(in_flight=stored)
     return int(sweep.file.search.in_flight or stored["steps"])

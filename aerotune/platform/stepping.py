@@ -1,7 +1,7 @@
 """Carries out steps: plan the fits, run them on the pool, and combine their results."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from aerotune.arrays import from_bytes, to_bytes
@@ -19,7 +19,7 @@ class Order:
     trial: int
     step: int
     params: dict[str, Any]
-    state: bytes | None
+    state: bytes | None = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,9 @@ class Report:
     """The outcome's state travels beside it as bytes, which the driver stores and passes on unopened."""
 
     ticket: int
-    outcome: Outcome | Failure
-    state: bytes = b""
+    outcome: Outcome | Failure = field(repr=False)
+    # Tune formats every result for a debug message, shown or not.
+    state: bytes = field(default=b"", repr=False)
 
 
 def take_steps(

@@ -1,10 +1,12 @@
 """What runs on Tune's actors. They only coordinate, so they are few, small and reused."""
 
+from functools import partial
 from typing import Any
 
 import ray
 from ray import tune
 
+from aerotune.cluster.parcels import run_on
 from aerotune.cluster.user_code import Sources, install_on_actor
 from aerotune.platform.cost import Cost
 from aerotune.platform.stepping import take_steps
@@ -30,8 +32,4 @@ class CohortTrainable(tune.Trainable):
         self._letter, orders = ray.get(self._broker.collect.remote(self._cohort, self._letter))
         if not orders:
             return {"done": True}
-        return {
-            "reports": take_steps(
-                self._method, self._data, orders, lambda jobs: ray.get(self._broker.run.remote(jobs)), self._cost
-            )
-        }
+        return {"reports": take_steps(self._method, self._data, orders, partial(run_on, self._broker), self._cost)}
