@@ -3,19 +3,18 @@
 import logging
 import os
 import secrets
-import shutil
 import signal
 import socket
 import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from typing import Any
 from unittest import mock
 
-import psutil
-
+from aerotune.cluster.watchdog import kill, processes_of, watched
 from aerotune.errors import AerotuneError, InputError, without_credentials
 
 _ALWAYS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0", "MLFLOW_DISABLE_TELEMETRY": "true"}
@@ -32,7 +31,7 @@ _PRIVATE = ONE_THREAD | {
     "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
 }
 # Ray's socket paths lie under its folder, and a Unix socket's path is limited to 107 bytes.
-_LONGEST_TEMP_FOLDER = 24
+_LONGEST_TEMP_FOLDER = 22
 
 
 @contextmanager
@@ -131,54 +130,28 @@ def _private_ray() -> Iterator[None]:
     cpus = utils.get_num_cpus()
     if hasattr(os, "sched_getaffinity"):
         cpus = min(cpus, len(os.sched_getaffinity(0)))
-    try:
-        with (
-            # Ray reads this when it is imported, which the caller may have done already.
-            mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-            # The API server asks cloud metadata addresses where it runs, and no setting stops it.
-            # The monitors serve autoscaling and log forwarding, which a private Ray has no use for.
-            mock.patch.multiple(
-                Node, start_api_server=mock.DEFAULT, start_monitor=mock.DEFAULT, start_log_monitor=mock.DEFAULT
-            ),
-            mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(filter(None, sys.path))),
-        ):
-            quiet = {"include_dashboard": False, "logging_level": logging.ERROR, "log_to_driver": False}
+    # Ray opens its folder to all users, so it gets one inside ours.
+    settings: dict[str, Any] = {"num_cpus": max(1, int(cpus)), "_temp_dir": f"{folder}/r", "include_dashboard": False}
+    with (
+        watched(folder),
+        # Ray reads this when it is imported, which the caller may have done already.
+        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        # The API server asks cloud metadata addresses where it runs, and no setting stops it.
+        # The monitors serve autoscaling and log forwarding, which a private Ray has no use for.
+        mock.patch.multiple(
+            Node, start_api_server=mock.DEFAULT, start_monitor=mock.DEFAULT, start_log_monitor=mock.DEFAULT
+        ),
+        # Ray's own way of ending its processes is slow, and returns while workers and agents still run.
+        mock.patch.object(Node, "kill_all_processes", lambda node, **_: kill(processes_of(folder))),
+        mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(filter(None, sys.path))),
+    ):
+        try:
             with _uninterrupted():
                 try:
-                    ray.init("local", num_cpus=max(1, int(cpus)), _temp_dir=folder, **quiet)  # type: ignore[arg-type]
+                    ray.init("local", logging_level=logging.ERROR, log_to_driver=False, **settings)
                 except Exception as error:
-                    raise AerotuneError(f"Ray could not start: {error} Check that {folder} has room.") from None
+                    raise AerotuneError(f"Ray could not start: {error} Check that {parent} has room.") from None
             yield
-    finally:
-        with _uninterrupted():
-            _end_private_ray(folder)
-
-
-def _end_private_ray(folder: str) -> None:
-    """`ray.shutdown` returns while workers and agents still run, and misses a start that was interrupted."""
-    import ray
-
-    ours: list[psutil.Process] = []
-    for child in psutil.Process().children():
-        with suppress(psutil.Error):
-            if any(folder in argument for argument in child.cmdline()):
-                ours += [child, *child.children(recursive=True)]
-    try:
-        with mock.patch("ray._private.node.Node.kill_all_processes", lambda node, **_: _kill(ours)):
-            ray.shutdown()
-    finally:
-        _kill(ours)
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def _kill(processes: list[psutil.Process]) -> None:
-    for process in processes:
-        with suppress(psutil.Error):
-            process.kill()
-    for process in processes:
-        with suppress(psutil.Error):
-            # A process that is not our child is reaped by init, in its own time. Dead is enough.
-            while process.status() != psutil.STATUS_ZOMBIE:
-                with suppress(psutil.TimeoutExpired):
-                    process.wait(0.01)
-            process.wait(0)
+        finally:
+            with _uninterrupted():
+                ray.shutdown()

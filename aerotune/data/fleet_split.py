@@ -1,5 +1,6 @@
 """The split of a fleet's cycles: by aircraft or engine, or else by time."""
 
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -14,13 +15,23 @@ from aerotune.errors import InputError
 from aerotune.hashing import digest
 
 
+def _telling_hashes(hashes: list[str], groups: list[str]) -> list[str]:
+    """Cycles can be equal by chance. They count as copies only where most of one group repeats one other group."""
+    owners: defaultdict[str, set[str]] = defaultdict(set)
+    for content, group in zip(hashes, groups, strict=True):
+        owners[content].add(group)
+    sizes, shared = Counter(groups), Counter(frozenset(own) for own in owners.values() if len(own) == 2)
+    copied = {pair for pair, count in shared.items() if 2 * count > min(sizes[group] for group in pair)}
+    return [
+        content if len(owners[content]) == 1 or frozenset(owners[content]) in copied else digest(content, group)
+        for content, group in zip(hashes, groups, strict=True)
+    ]
+
+
 def split_fleet(cycles: Cycles, group_columns: tuple[str, ...], spec: SplitSpec) -> tuple[Population, Split]:
     """`cycles` are in order of unit and then of time."""
     rows, groups = cycles.rows, [group or unit for group, unit in zip(cycles.groups, cycles.units, strict=True)]
-    hashes = cycles.hashes
-    if len(set(hashes)) < len(hashes) / 2:
-        # Coarse features repeat by chance, and then equal rows are no sign of a copy.
-        hashes = [digest(content, unit) for content, unit in zip(hashes, cycles.units, strict=True)]
+    hashes = _telling_hashes(cycles.hashes, groups)
     if spec.by == "time":
         parts = np.full(len(cycles), "train", dtype=object)
         _, starts, counts = np.unique(cycles.units, return_index=True, return_counts=True)

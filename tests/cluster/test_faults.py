@@ -34,7 +34,7 @@ from tests.helpers import (
 
 
 def test_twenty_kills_of_the_driver_and_twenty_of_workers(tmp_path, slow):
-    sections = slow | {"params": {"rounds": 9}, "search": {"trials": 90}}
+    sections = slow | {"params": {"rounds": 9}, "search": {"trials": 90, "in_flight": 4}}
     file, chance, seen = sweep_file(tmp_path / "work", **sections), random.Random(0), []
     for kill in range(20):
         run, before = launch("run", file), steps_done("sweep")
@@ -46,7 +46,7 @@ def test_twenty_kills_of_the_driver_and_twenty_of_workers(tmp_path, slow):
         # Now and then the whole machine goes, and with it the process that writes to MLflow.
         end_tree(run) if kill % 3 == 0 else run.kill()
         run.wait()
-        wait_for(lambda family=family: not alive(family), 60)
+        wait_for(lambda family=family: not alive(family), 30)
         assert all(now.values[: len(then)] == then for now, then in zip(trials_of("sweep"), seen, strict=False))
 
     run = launch("run", file)

@@ -257,3 +257,18 @@ def test_garmin_matches_a_direct_computation(tmp_path):
         assert (row.max, row.min, row.mean) == pytest.approx((temperature.max(), temperature.min(), temperature.mean()))
         assert found == np.histogram(temperature, [340, 360, 380, np.inf])[0].tolist()
     assert len(table) == 2
+
+
+def test_a_copied_unit_is_a_leak_but_cycles_equal_by_chance_are_not(tmp_path):
+    def check(values):
+        pd.DataFrame({"unit": np.arange(300) // 30, "cycle": np.arange(300) % 30, "egt": values}).to_csv(
+            tmp_path / "c.csv", index=False
+        )
+        data = {"kind": "cycles", "path": "c.csv", "group": "unit", "order": "cycle"}
+        return aerotune.check(sweep_file(tmp_path, method="pca", data=data, split={"test": [9]}))
+
+    values = np.random.default_rng(0).integers(20, size=300)
+    assert check(values)["data"]["cycles"] == 300
+    values = np.random.default_rng(0).random(300)
+    with pytest.raises(aerotune.InputError, match="hold the same samples"):
+        check(np.append(values[:270], values[:30]))
