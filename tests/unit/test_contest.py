@@ -28,10 +28,10 @@ def test_equal_models_are_rarely_promoted_in_one_night_or_in_thirty(count):
     first, ever = [], []
     for _ in range(2000):
         champion, wins = outputs(random, labels, groups, 0.8, spread), []
-        for night in range(30 if len(ever) < 500 else 1):
+        for night in range(30):
             wins.append(promoted(outputs(random, labels, groups, 0.8, spread), champion, labels, groups, night))
         first.append(wins[0])
-        ever += [any(wins)] * (len(wins) == 30)
+        ever.append(any(wins))
     assert 0 < np.mean(first) <= 0.065
     assert np.mean(ever) <= 0.065
 
