@@ -56,7 +56,9 @@ def ray_runtime(address: str | None = None) -> Iterator[bool]:
         if ray.is_initialized():
             yield True
         else:
-            with _keeping_signal_handler(), _private_ray() if private else _joined_ray(str(address)):
+            # Ray prints each lost worker to standard output, where the result belongs. The pool has seen to it.
+            quiet = mock.patch("ray._private.worker.print_to_stdstream", lambda *_, **__: None)
+            with quiet, _keeping_signal_handler(), _private_ray() if private else _joined_ray(str(address)):
                 yield not private
 
 

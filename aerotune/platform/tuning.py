@@ -25,6 +25,7 @@ from aerotune.platform.sweep import Sweep
 from aerotune.platform.trainable import CohortTrainable
 
 _FEWEST_LANES, _MOST_LANES = 4, 16
+_MOST_ERRORS = 16  # in a row, with no result between
 # The record replaces Tune's own logs and snapshots.
 _TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -50,7 +51,7 @@ class _Dispatcher(tune.Callback):
         self.unopened: deque[dict[str, Any]] = deque()
         self.error: Exception | None = None
         self._cohorts: dict[int, int] = {}  # of each lane that still has work
-        self._letters = itertools.count()
+        self._letters, self._errors = itertools.count(), 0
         # An actor that finishes while others are still starting takes over their trials, and Tune throws
         # them away, again and again. So no order is posted until all have started.
         self._held: list[tuple[int, list[Order]]] | None = []
@@ -72,6 +73,7 @@ class _Dispatcher(tune.Callback):
 
     def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any) -> None:
         try:
+            self._errors = 0
             # Taken out, so that Tune does not keep every trial's weights in memory.
             self._route(self._search.deliver(result.pop("reports", [])))
         except Exception as error:
@@ -79,8 +81,16 @@ class _Dispatcher(tune.Callback):
             self.error = error
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        cause = str(trial.get_pickled_error() or trial.get_error() or "no cause given").strip().splitlines()[-1]
-        self.error = AerotuneError(f"A coordinating actor keeps failing: {cause} Run the same command again to resume.")
+        """The cohort's orders are still in the mailbox, so a new Tune trial takes them over.
+
+        Tune's own retries would miss an actor that dies while it starts, or between two trials.
+        """
+        self._errors += 1
+        if self._errors > _MOST_ERRORS:
+            cause = str(trial.get_pickled_error() or trial.get_error() or "no cause given").strip().splitlines()[-1]
+            self.error = AerotuneError(f"Tune's actors keep failing: {cause} Run the same command again to resume.")
+        elif trial.config["cohort"] in self._cohorts.values():
+            self.unopened.append({"cohort": trial.config["cohort"]})
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
         if self.error:
@@ -152,7 +162,6 @@ def run_search(search: Search, sweep: Sweep, data: Any, pool: PoolClient, on_cha
             num_samples=-1,
             max_concurrent_trials=dispatcher.lanes,
             reuse_actors=True,
-            max_failures=3,
             callbacks=[dispatcher],
             storage_path=folder,
             verbose=0,

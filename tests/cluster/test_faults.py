@@ -49,16 +49,18 @@ def test_twenty_kills_of_the_driver_and_twenty_of_workers(tmp_path, slow):
         wait_for(lambda family=family: not alive(family), 30)
         assert all(now.values[: len(then)] == then for now, then in zip(trials_of("sweep"), seen, strict=False))
 
-    run = launch("run", file)
+    run = launch("run", file, "--json")
     for kill in range(20):
         before = steps_done("sweep")
-        wait_for(lambda before=before: steps_done("sweep") > before)
+        wait_for(lambda before=before: steps_done("sweep") > before or run.poll() is not None)
+        assert run.poll() is None, run.communicate()
         time.sleep(chance.uniform(0, 0.2))
-        title = "ray::CohortTrainable" if kill % 5 == 4 else "ray::Worker"
+        title = ("ray::CohortTrainable", "ray::_Inner") if kill % 5 == 4 else "ray::Worker"
         with suppress(psutil.NoSuchProcess):
             chance.choice(wait_for(lambda title=title: titled(run.children(recursive=True), title))).kill()
-    errors = run.communicate(timeout=300)[1]
+    output, errors = run.communicate(timeout=300)
     assert run.returncode == 0, errors
+    assert json.loads(output)["trials"]["failed"] == 0
 
     cli("run", sweep_file(tmp_path / "work", "undisturbed", **sections))
     assert len(trials_of("sweep")) == 90 and outcome("sweep") == outcome("undisturbed")
