@@ -76,9 +76,14 @@ class Bearing:
 
 
 def simulate_bearings(
-    folder: Path, bearings: int = 48, recordings: int = 2, seconds: float = 2.0, seed: int = 0
+    folder: Path,
+    bearings: int = 48,
+    recordings: int = 2,
+    seconds: float = 2.0,
+    seed: int = 0,
+    conditions: tuple[str, ...] = CONDITIONS,
 ) -> Path:
-    """Write simulated recordings of each bearing, at different speeds. Returns their manifest."""
+    """Write simulated recordings of each bearing, at different speeds. The conditions take turns. Returns their manifest."""
     folder.mkdir(parents=True, exist_ok=True)
     manifest = folder / "manifest.csv"
     with manifest.open("w", newline="", encoding="utf-8") as file:
@@ -86,7 +91,7 @@ def simulate_bearings(
         writer.writerow(["path", "label", "bearing", "rpm", "sample_rate"])
         for number in range(bearings):
             random = np.random.default_rng([seed, number])
-            bearing = Bearing.draw(CONDITIONS[number % len(CONDITIONS)], random)
+            bearing = Bearing.draw(conditions[number % len(conditions)], random)
             for take in range(recordings):
                 name, rpm = f"bearing{number:03}_{take}.npy", int(random.integers(1500, 2100))
                 np.save(folder / name, bearing.record(rpm, round(seconds * SAMPLE_RATE), random))

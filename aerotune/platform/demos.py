@@ -14,7 +14,7 @@ from aerotune.platform.promotion import promote
 from aerotune.platform.running import run
 
 _BEARINGS = """\
-# Simulated bearings: healthy, or with a fault on the inner race, the outer race or a ball.
+# Simulated bearings: {faults}.
 name: demo-{method}
 method: {method}
 data:
@@ -28,14 +28,20 @@ data:
 def _rwi_lstm(folder: Path) -> tuple[str, Path]:
     simulate_bearings(folder / "history", bearings=60)
     orders = ", ".join(f"{order:.3f}" for order in FAULT_ORDERS.values())
-    text = _BEARINGS.format(method="rwi-lstm", more=f"  fault_orders: [{orders}]\n", trials=24)
+    text = _BEARINGS.format(
+        faults="healthy, or faulty in a race or a ball",
+        method="rwi-lstm",
+        more=f"  fault_orders: [{orders}]\n",
+        trials=24,
+    )
     return text, simulate_bearings(folder / "new", bearings=8, recordings=1, seed=1)
 
 
 def _bilstm(folder: Path) -> tuple[str, Path]:
-    simulate_bearings(folder / "history", bearings=60)
-    text = _BEARINGS.format(method="bilstm", more="  normal: healthy\n", trials=8)
-    return text, simulate_bearings(folder / "new", bearings=8, recordings=1, seed=1)
+    one_in_six = ("outer", *["healthy"] * 5)
+    simulate_bearings(folder / "history", bearings=300, seconds=0.2, conditions=one_in_six)
+    text = _BEARINGS.format(faults="one in six has a fault on its outer race", method="bilstm", more="", trials=12)
+    return text, simulate_bearings(folder / "new", 12, recordings=1, seconds=0.2, seed=1, conditions=one_in_six)
 
 
 def _rdae(folder: Path) -> tuple[str, Path]:
