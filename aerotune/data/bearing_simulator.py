@@ -83,7 +83,7 @@ def simulate_bearings(
     seed: int = 0,
     conditions: tuple[str, ...] = CONDITIONS,
 ) -> Path:
-    """Write simulated recordings of each bearing, at different speeds. The conditions take turns. Returns their manifest."""
+    """Write simulated recordings of each bearing, at different speeds, and return their manifest."""
     folder.mkdir(parents=True, exist_ok=True)
     manifest = folder / "manifest.csv"
     with manifest.open("w", newline="", encoding="utf-8") as file:
