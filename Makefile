@@ -27,7 +27,7 @@ bench: .venv/development
 # Without a GPU, look for torch's small CPU build: among local wheels, and then on PyTorch's own index.
 .venv/torch:
 	$(PYTHON) -m venv .venv
-	nvidia-smi >/dev/null 2>&1 \
+	@nvidia-smi >/dev/null 2>&1 \
 		|| $(PIP) --no-deps --no-index $(TORCH) 2>/dev/null \
 		|| $(PIP) --no-deps --retries 1 --index-url https://download.pytorch.org/whl/cpu $(TORCH) \
 		|| echo "No CPU build of torch was found, so the default one will be installed."
