@@ -19,8 +19,8 @@ from aerotune.errors import AerotuneError, InputError, without_credentials
 
 _ALWAYS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0", "MLFLOW_DISABLE_TELEMETRY": "true"}
 # A fit gets one core. One thread also keeps sums in one order, which the same seed's same result needs.
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-_PRIVATE = ONE_THREAD | {
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_PRIVATE = _ONE_THREAD | {
     # Despite its name, this is what keeps Ray on Linux from listening on the machine's outward address.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     # Nothing reads a private Ray's events and metrics, and reporting them costs every call.

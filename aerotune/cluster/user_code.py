@@ -16,6 +16,7 @@ from aerotune.errors import InputError
 
 Sources = dict[str, str]  # each file's text, by its path from the folder that it is imported from
 MAX_SOURCE_BYTES = 32 * 2**20
+_our_folders: list[str] = []  # on `sys.path`
 
 
 def _imported(text: str) -> Iterator[str]:
@@ -91,13 +92,36 @@ def write_sources(sources: Sources, folder: Path) -> None:
         (folder / path).write_text(text, "utf-8")
 
 
+def _switch_to(folder: str, first: bool) -> None:
+    """Two sweeps in one process may each have a `model.py`, so the last one's folder and modules must go."""
+    for earlier in _our_folders:
+        if earlier in sys.path:
+            sys.path.remove(earlier)
+        if earlier != folder:
+            for name, module in list(sys.modules.items()):
+                top = Path(earlier, name.partition(".")[0])
+                file = Path(getattr(module, "__dict__", {}).get("__file__") or "")
+                if file.is_relative_to(top) or file == top.with_suffix(".py"):
+                    del sys.modules[name]
+    _our_folders.clear()
+    if folder not in sys.path:
+        _our_folders.append(folder)
+        sys.path.insert(0 if first else len(sys.path), folder)
+    importlib.invalidate_caches()
+
+
+def look_beside(sweep_file: Path) -> None:
+    """Let a method be imported from the sweep file's folder. It comes last, so nothing there hides a library."""
+    _switch_to(str(sweep_file.resolve().parent), first=False)
+
+
 def install(sources: Sources, parent: str | None = None) -> None:
     """Make the sources importable in this process, ahead of any other copy."""
     if sources:
         folder = tempfile.mkdtemp(prefix="aerotune-code-", dir=parent)
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
         write_sources(sources, Path(folder))
-        sys.path.insert(0, folder)
+        _switch_to(folder, first=True)
 
 
 def install_on_actor(sources: Sources) -> None:

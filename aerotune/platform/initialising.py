@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from aerotune.cluster.user_code import look_beside
 from aerotune.data.text import is_url
 from aerotune.errors import InputError
 from aerotune.platform.guessing import Guesses, guess_fleet, guess_recordings
@@ -33,7 +34,7 @@ def _lines(title: str, guesses: Guesses) -> list[str]:
 def init(method: str, data: str | PathLike[str], output: str | PathLike[str] | None = None) -> dict[str, Any]:
     """Inspect `data`, write a sweep file for it, and check that file. An existing file is never overwritten."""
     if ":" in method:
-        sys.path.append(str(Path(output or "sweep").resolve().parent))
+        look_beside(Path(output or "sweep.yaml"))
     found, path = find_method(method), local(data).absolute()
     if not path.exists():
         raise InputError(f"{data} does not exist. Correct the path.")

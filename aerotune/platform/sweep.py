@@ -1,15 +1,13 @@
 """A sweep ready to run: its file checked, its data read and split, and its space settled. Ray has not started."""
 
-import importlib
 import math
-import sys
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from aerotune.cluster.user_code import Sources, user_sources
+from aerotune.cluster.user_code import Sources, look_beside, user_sources
 from aerotune.data.fleet_spec import FleetSpec
 from aerotune.errors import InputError, suggestion
 from aerotune.hashing import digest
@@ -112,9 +110,8 @@ def read_settings(path: str | PathLike[str], trials: int | None = None) -> Setti
         if not 1 <= trials <= MAX_TRIALS:
             raise InputError(f"The number of trials is {trials}, but must be from 1 to {MAX_TRIALS:,}.")
         file = file.model_copy(update={"search": file.search.model_copy(update={"trials": trials})})
-    if ":" in file.method and (folder := str(Path(path).resolve().parent)) not in sys.path:
-        sys.path.append(folder)
-        importlib.invalidate_caches()
+    if ":" in file.method:
+        look_beside(Path(path))
     return settle(file, document)
 
 

@@ -97,3 +97,11 @@ def test_damaged_files_never_crash_the_parser(tmp_path_factory, name, seed):
         assert read(tmp_path_factory.mktemp("fuzz"), "".join(tokens)).file.name == "sweep"
     except aerotune.InputError as error:
         assert "sweep.yaml" in str(error)
+
+
+def test_two_methods_of_one_name_do_not_mix(tmp_path):
+    source = "from aerotune.trainables import logistic\n\nclass Mine(logistic.Logistic):\n    where = {!r}\n"
+    for name in ("first", "second", "first"):
+        file = sweep_file(tmp_path / name, method="same_name:Mine", data={"path": "x"})
+        (tmp_path / name / "same_name.py").write_text(source.format(name))
+        assert read_settings(file).method.where == name
