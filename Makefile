@@ -13,7 +13,7 @@ test: .venv/development
 
 # Slow: real processes are killed, and several hosts are built from network namespaces, which needs root.
 test-cluster: .venv/development
-	$(BIN)/pytest tests/cluster
+	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/cluster
 
 lint: .venv/development
 	$(BIN)/ruff format --check .

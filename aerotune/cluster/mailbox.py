@@ -16,7 +16,9 @@ class Mailbox:
         self._arrivals: defaultdict[int, asyncio.Event] = defaultdict(asyncio.Event)
 
     async def post(self, address: int, number: int, letter: Any) -> None:
-        self._letters[address] = number, letter
+        # Two posts to one address may arrive in either order.
+        if number > self._letters.get(address, (-1, None))[0]:
+            self._letters[address] = number, letter
         if address in self._arrivals:
             self._arrivals.pop(address).set()
 

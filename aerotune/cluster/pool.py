@@ -6,7 +6,7 @@ bundle that their parent holds, or idle while other trials queue.
 
 import asyncio
 import math
-from collections import OrderedDict, deque
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -47,21 +47,25 @@ class Pool:
     def __init__(self, settings: PoolSettings, memory_budget: int) -> None:
         self._settings = settings
         self._disk, self._memory_budget = DiskCache(settings.cache_folder), memory_budget
-        self._sources: dict[str, Shared] = {}
+        # Calls to an asynchronous actor can overtake each other, so a job may come before its source.
+        self._sources: defaultdict[str, asyncio.Future[Shared | Failure]] = defaultdict(asyncio.Future)
+        self._managing: asyncio.Task[None] | None = None
         self._values: OrderedDict[str, asyncio.Task[Shared | Failure]] = OrderedDict()
         self._queue: deque[_Waiting] = deque()
         self._work_waits = asyncio.Event()
         self._seconds_per_job = _PACK_SECONDS
 
     async def start(self) -> None:
-        self._crew = Crew(self._settings, lambda: len(self._queue), self._work)
-        self._managing = asyncio.create_task(self._crew.manage())
+        if self._managing is None:
+            self._crew = Crew(self._settings, lambda: len(self._queue), self._work)
+            self._managing = asyncio.create_task(self._crew.manage())
 
     async def provide(self, source: Shared) -> None:
-        self._sources[source.key] = source
+        self._sources[source.key].set_result(source)
 
     async def run(self, jobs: Sequence[Parcel]) -> list[Any]:
         """Each job's sealed result, or a `Failure` in its place."""
+        await self.start()
         results: Any = asyncio.gather(*map(self._submit, jobs))
         await asyncio.wait([results, self._crew.broken], return_when=asyncio.FIRST_COMPLETED)
         if not results.done():
@@ -70,8 +74,8 @@ class Pool:
 
     async def _submit(self, job: Parcel | Recipe) -> Any:
         while True:
-            pending = [self._sources.get(need.key) or self._value(need) for need in job.needs]
-            needs = [need if isinstance(need, Shared) else await need for need in pending]
+            pending = [self._value(need) if need.make else self._sources[need.key] for need in job.needs]
+            needs = [await need for need in pending]
             if failure := next((need for need in needs if isinstance(need, Failure)), None):
                 return failure
             waiting = _Waiting(job, [need for need in needs if isinstance(need, Shared)])

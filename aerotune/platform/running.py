@@ -1,5 +1,6 @@
 """`aerotune run`: search, then score the winner."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -72,16 +73,11 @@ def _search_and_score(session: Session, sweep: Sweep, record: Record, watch: Wat
     if best is None:
         cause = Counter(trial.error for trial in search.trials).most_common(1)[0][0]
         details = next((trial.details for trial in search.trials if trial.error == cause), "")
-        where = next(
-            (
-                line.strip()
-                for line in reversed(details.splitlines())
-                if line.lstrip().startswith("File ") and "site-packages" not in line
-            ),
-            "",
-        )
+        # The last frame in the user's own code, named as they know it.
+        frames = re.findall(r'aerotune-code-[^/]+/(.*?)", line (\d+)', details)
+        where = " See {}, line {}.".format(*frames[-1]) if frames else ""
         raise AerotuneError(
-            f"None of the first {done} trials gave a model. The commonest cause: {cause.rstrip('.')}. {where}".rstrip()
+            f"None of the first {done} trials gave a model. The commonest cause: {cause.rstrip('.')}.{where}"
         )
     watch(Progress(sweep.file.name, "scoring the winner", done, done, sweep.metric, best.score))
     return conclude(pool, sweep, record, data, best) | {"ended_by": search.budget.spent(done) or "minutes"}

@@ -83,7 +83,9 @@ def test_a_diverging_trial_fails_and_the_sweep_goes_on(tmp_path, data):
 def test_a_hopeless_sweep_stops_early_and_starts_afresh_once_mended(tmp_path, data):
     file = sweep_file(tmp_path, method=own_method(tmp_path, "SlowRwi"), data=data, params={"trouble": "always"})
     errors = cli("run", file, "--trials", 500, code=1).stderr
-    assert "a bug in the user's code" in errors and "own_methods.py" in errors and len(trials_of("sweep")) < 13
+    assert "a bug in the user's code" in errors and "See own_methods.py, line" in errors
+    # The 32 that were in flight, and those opened before the eighth failure.
+    assert len(trials_of("sweep")) <= 40
     (tmp_path / "log").mkdir()
     params = {"trouble": "memory", "log": tmp_path / "log", "rounds": 1}
     file = sweep_file(tmp_path, method=own_method(tmp_path, "SlowRwi"), data=data, params=params)
@@ -139,7 +141,7 @@ def test_a_time_budget_ends_the_run_with_a_winner(tmp_path, data):
 
 
 def test_every_way_of_stopping_is_prompt_resumable_and_leaves_nothing(tmp_path, data):
-    sections = {"method": own_method(tmp_path, "SlowRwi"), "data": data, "search": {"trials": 16, "prune": False}}
+    sections = {"method": own_method(tmp_path, "SlowRwi"), "data": data, "search": {"trials": 36, "prune": False}}
     file = sweep_file(tmp_path, **sections)
     ways = [
         lambda run: os.killpg(run.pid, signal.SIGINT),
