@@ -17,7 +17,7 @@ bilstm:
           - &steady {representation: spectra, steps: 2, segment: 128, frame_overlap: 0.75, hidden: 32, epochs: 30,
                      learning_rate: 5.0e-3, weight_decay: 3.0e-3, batch_size: 32, voting: inverse_variance, clusters: 6}
           - {<<: *steady, steps: 4, segment: 64}
-          - {<<: *steady, representation: raw, steps: 4, epochs: 60, frame_overlap: 0.5, weight_decay: 1.0e-4}
+          - {<<: *steady, representation: raw, epochs: 60, clusters: 4, learning_rate: 1.0e-2, weight_decay: 1.0e-4}
       hidden: {choice: [16, 32]}
       pooling: mean
       learning_rate: {log: [1.0e-3, 2.0e-2]}
