@@ -4,7 +4,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import numpy as safetensors
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
@@ -26,9 +25,14 @@ def under(prefix: object, state: State) -> State:
 
 
 def to_bytes(state: State) -> bytes:
+    # Imported here, so that the GPU kernel runs on a machine without it.
+    from safetensors.numpy import save
+
     # safetensors writes an array's memory as it lies, whatever its strides.
-    return safetensors.save({name: np.asarray(values, order="C") for name, values in state.items()})
+    return save({name: np.asarray(values, order="C") for name, values in state.items()})
 
 
 def from_bytes(stored: bytes) -> State:
-    return safetensors.load(stored)
+    from safetensors.numpy import load
+
+    return load(stored)

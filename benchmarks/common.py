@@ -1,4 +1,4 @@
-"""What the benchmarks share: the data folder, the command line, and tables."""
+"""What the benchmarks share: the data folder and the command line."""
 
 import json
 import os
@@ -68,10 +68,3 @@ def sweep_file(folder, name, **sections):
 
 def sweep(folder, name, **sections):
     return aerotune(folder, "run", sweep_file(folder, name, **sections))
-
-
-def print_table(header, rows):
-    print()
-    for row in (header, ["---"] * len(header), *rows):
-        cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
-        print(f"| {' | '.join(cells)} |", flush=True)

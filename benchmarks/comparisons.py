@@ -1,7 +1,8 @@
 """`aerotune compare` on two real data sets, at 8 trials and 3 seeds, as the method pages' tables."""
 
-from benchmarks.common import aerotune, print_table, real_data, sweep_file, workspace
+from benchmarks.common import aerotune, real_data, sweep_file, workspace
 from benchmarks.scores import FAULT_ORDERS
+from benchmarks.tables import print_table
 
 
 def print_comparison(result):

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from aerotune.data.fleet_simulator import data_section, simulate_fleet
-from benchmarks.common import aerotune, peak_memory, print_table, real_data, start, sweep, sweep_file, workspace
+from benchmarks.common import aerotune, peak_memory, real_data, start, sweep, sweep_file, workspace
+from benchmarks.tables import print_table
 
 CMAPSS_COLUMNS = ["unit", "cycle", "setting_1", "setting_2", "setting_3", *(f"sensor_{n}" for n in range(1, 22))]
 

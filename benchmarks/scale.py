@@ -17,8 +17,9 @@ import pandas as pd
 import psutil
 
 from aerotune.platform.record import Record, Trial
-from benchmarks.common import aerotune, peak_memory, print_table, start, sweep_file, workspace
+from benchmarks.common import aerotune, peak_memory, start, sweep_file, workspace
 from benchmarks.idle_method import SETTINGS, quality
+from benchmarks.tables import print_table
 
 SPACE = {name: {"uniform": [0, 1]} for name in SETTINGS}
 

@@ -6,7 +6,8 @@ import sys
 import numpy as np
 
 from aerotune.data.bearing_simulator import simulate_bearings
-from benchmarks.common import print_table, real_data, sweep, workspace
+from benchmarks.common import real_data, sweep, workspace
+from benchmarks.tables import print_table
 
 SEEDS = (0, 1, 2)
 # The 6205 bearing's inner-race, outer-race and ball frequencies, as multiples of shaft speed.

@@ -14,7 +14,8 @@ import pandas as pd
 import requests
 
 import aerotune as api
-from benchmarks.common import aerotune, print_table, start, workspace
+from benchmarks.common import aerotune, start, workspace
+from benchmarks.tables import print_table
 
 
 def _seconds(action, repeats=1):

@@ -12,7 +12,7 @@ from aerotune.signals.hybrid_sampling import HybridSampler
 from aerotune.signals.outliers import find_outliers
 from aerotune.signals.statistics import statistics
 from aerotune.trainables.rwi_lstm.layers import DETECTORS
-from benchmarks.common import print_table
+from benchmarks.tables import print_table
 
 
 def plain_statistics(x):

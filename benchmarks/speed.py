@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 
 from aerotune.platform.record import Record
-from benchmarks.common import print_table, sweep, workspace
+from benchmarks.common import sweep, workspace
+from benchmarks.tables import print_table
 
 CORES = len(os.sched_getaffinity(0))
 LEARNING_RATES = (1e-3, 3e-2)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
 
 from aerotune.platform.progress import Progress, Watcher
 
@@ -20,11 +21,18 @@ def _figures(progress: Progress) -> str:
     return ", ".join(parts)
 
 
+@cache
+def _warn_once(warning: str | None) -> None:
+    if warning:
+        print(warning, file=sys.stderr, flush=True)
+
+
 def _plain_lines() -> Watcher:
     last_time, last_stage = 0.0, ("", "")
 
     def show(progress: Progress) -> None:
         nonlocal last_time, last_stage
+        _warn_once(progress.warning)
         stage = progress.name, progress.activity
         if stage != last_stage or time.monotonic() - last_time >= _SECONDS_BETWEEN_LINES:
             last_time, last_stage = time.monotonic(), stage
@@ -47,6 +55,7 @@ def progress_display() -> Iterator[Watcher]:
         task = bar.add_task("reading", total=None, figures="")
 
         def show(progress: Progress) -> None:
+            _warn_once(progress.warning)
             title = f"{progress.name}: {progress.activity}"
             bar.update(
                 task,

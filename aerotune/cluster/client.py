@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -31,8 +31,9 @@ class Broker(Pool, Mailbox):
 
 
 class PoolClient:
-    def __init__(self, broker: Any, workers: int) -> None:
-        self.broker, self.workers = broker, workers
+    def __init__(self, broker: Any, workers: int, gpus: bool) -> None:
+        self.broker, self.workers, self.gpus = broker, workers, gpus
+        self._kernel_problem = broker.kernel_problem.remote() if gpus else None
         self._provided: set[str] = set()
 
     def provide(self, source: Recipe, read: Callable[[], Any]) -> None:
@@ -41,6 +42,16 @@ class PoolClient:
             value = read()
             self.broker.provide.remote(Shared(source.key, ray.put(value), size_of(value)))
             self._provided.add(source.key)
+
+    def warning(self) -> str | None:
+        """What the user should know about how the workers train."""
+        with suppress(ray.exceptions.RayError):
+            if self._kernel_problem and ray.wait([self._kernel_problem], timeout=0)[0]:
+                return (
+                    f"The GPU kernel is not used: {ray.get(self._kernel_problem)}. Plain PyTorch trains instead, which "
+                    "is far slower. For small networks, set `resources.device: cpu`."
+                )
+        return None
 
     def run(self, jobs: Sequence[Job]) -> list[Any]:
         try:
@@ -82,6 +93,6 @@ def worker_pool(device: Device, wanted: PoolSettings) -> Iterator[PoolClient]:
     broker: Any = ray.remote(Broker).options(**options).remote(settings, budget)
     try:
         broker.start.remote()
-        yield PoolClient(broker, workers)
+        yield PoolClient(broker, workers, settings.gpus)
     finally:
         ray.kill(broker)

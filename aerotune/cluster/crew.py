@@ -32,7 +32,7 @@ class Crew:
 
     async def manage(self) -> None:
         await asyncio.to_thread(self._survey)
-        self._hire(min(self._share, _WARM_AT_START))
+        self._hire(0 if self._settings.beside_gpus else min(self._share, _WARM_AT_START))
         while True:
             await asyncio.sleep(_CHECK_SECONDS)
             if self._settings.shared:
@@ -46,8 +46,12 @@ class Crew:
         if settings.shared:
             actors: list[Any] = ray.util.list_named_actors(all_namespaces=True)
             sweeps = max(1, sum(actor["name"].startswith(settings.name_prefix) for actor in actors))
-        share = max(1, math.ceil(slots / sweeps))
-        most = 2 * share if settings.shared and sweeps == 1 else share
+        if settings.beside_gpus:
+            # They only use what is spare: half, where another sweep may want it. They never grow the cluster.
+            share = most = slots // (sweeps + settings.shared)
+        else:
+            share = max(1, math.ceil(slots / sweeps))
+            most = 2 * share if settings.shared and sweeps == 1 else share
         self._share, self._most = (min(count, settings.limit or count) for count in (share, most))
         self._taking_turns = sweeps > max(1, slots)
 
@@ -56,7 +60,7 @@ class Crew:
             self._tasks.add(asyncio.create_task(self._employ()))
 
     async def _employ(self) -> None:
-        settings, alone = self._settings, self._settings.workers_per_fit == 1
+        settings, alone = self._settings, self._settings.workers_per_fit == 1 or self._settings.beside_gpus
         # The worker of a distributed fit only launches it. Ray Train takes the cores and GPUs.
         options = {"num_cpus": int(alone), "num_gpus": int(alone and settings.gpus)}
         worker: Any = ray.remote(Worker).options(**options).remote(settings)

@@ -9,12 +9,22 @@ from aerotune.hashing import versions
 _SECONDS = 180
 
 
+def _gpu_kernel_problem() -> str | None:
+    try:
+        from aerotune.kernels.gpu.lstm import Lstm
+        from aerotune.trainables.gpu.parity import mismatch
+    except ImportError as error:
+        return f"it cannot be imported ({error})"
+    return mismatch(Lstm)
+
+
 def _inspect(has_gpu: bool) -> dict[str, Any]:
     import numpy as np
 
     from aerotune.trainables.learners.base import Lesson, Shape
+    from aerotune.trainables.recurrent.architecture import Architecture
     from aerotune.trainables.recurrent.learner import RecurrentLearner
-    from aerotune.trainables.recurrent.settings import Architecture, NetworkParams
+    from aerotune.trainables.recurrent.settings import NetworkParams
 
     x = np.random.default_rng(0).standard_normal((64, 4, 3), np.float32)
 
@@ -28,6 +38,7 @@ def _inspect(has_gpu: bool) -> dict[str, Any]:
 
         found["gpus"] = [torch.cuda.get_device_name(at) for at in range(torch.cuda.device_count())]
         found["gpu_loss"] = loss("cuda")
+        found["gpu_kernel_problem"] = _gpu_kernel_problem() if found["gpus"] else None
     return found
 
 
@@ -78,6 +89,8 @@ def _differences(node: dict[str, Any], driver: dict[str, Any]) -> list[str]:
         causes.append(
             f"Ray counts {node['gpu']} GPUs, but torch sees {len(node['gpus'])}. Install a CUDA build and its driver"
         )
+    if problem := node.get("gpu_kernel_problem"):
+        causes.append(f"the GPU kernel would not be used: {problem}")
     causes += [
         f"its {name} differs from this machine's"
         for name in ("kernel_loss", "gpu_loss")

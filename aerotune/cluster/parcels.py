@@ -7,6 +7,7 @@ from typing import Any
 import ray
 from ray import cloudpickle
 
+from aerotune.trainables.fits import TrainingJob
 from aerotune.trainables.recipes import Job, Recipe
 
 
@@ -14,9 +15,14 @@ from aerotune.trainables.recipes import Job, Recipe
 class Parcel:
     needs: tuple[Recipe, ...]
     job: bytes
+    packs_on_gpu: bool
+
+    @classmethod
+    def of(cls, job: Job) -> "Parcel":
+        return cls(job.needs, cloudpickle.dumps(job), isinstance(job, TrainingJob) and job.learner.packs_on_gpu)
 
 
 def run_on(broker: Any, jobs: Sequence[Job]) -> list[Any]:
     """Each job's result, or a `Failure` in its place."""
-    results = ray.get(broker.run.remote([Parcel(job.needs, cloudpickle.dumps(job)) for job in jobs]))
+    results = ray.get(broker.run.remote([*map(Parcel.of, jobs)]))
     return [cloudpickle.loads(result) if isinstance(result, bytes) else result for result in results]

@@ -5,11 +5,11 @@ bundle that their parent holds, or idle while other trials queue.
 """
 
 import asyncio
-import math
-from collections import OrderedDict, defaultdict, deque
-from collections.abc import Sequence
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import ray
@@ -17,28 +17,14 @@ import ray
 from aerotune.cluster.crew import Crew
 from aerotune.cluster.disk_cache import DiskCache
 from aerotune.cluster.parcels import Parcel
+from aerotune.cluster.queues import Queues, Waiting
 from aerotune.cluster.settings import PoolSettings
-from aerotune.cluster.worker import Lost, OutOfMemory, Shared, size_of
+from aerotune.cluster.worker import Answer, Lost, OutOfMemory, Shared, size_of
 from aerotune.errors import AerotuneError
 from aerotune.trainables.recipes import Failure, Recipe
 
-# Quick fits travel together until a call lasts this long, which makes its round trip negligible.
-_PACK_SECONDS = 0.05
 _ATTEMPTS = 6
 _MAX_VALUES = 4096
-
-
-@dataclass
-class _Waiting:
-    job: Parcel | Recipe
-    needs: list[Shared]
-    result: asyncio.Future[Any] = field(default_factory=asyncio.Future)
-    attempts: int = 0
-
-    @property
-    def travels_alone(self) -> bool:
-        # A job that was on a worker that died may be what killed it.
-        return isinstance(self.job, Recipe) or self.attempts > 0
 
 
 class Pool:
@@ -49,16 +35,23 @@ class Pool:
         self._disk, self._memory_budget = DiskCache(settings.cache_folder), memory_budget
         # Calls to an asynchronous actor can overtake each other, so a job may come before its source.
         self._sources: defaultdict[str, asyncio.Future[Shared | Failure]] = defaultdict(asyncio.Future)
-        self._managing: asyncio.Task[None] | None = None
+        self._managing: asyncio.Future[Any] | None = None
         self._values: OrderedDict[str, asyncio.Task[Shared | Failure]] = OrderedDict()
-        self._queue: deque[_Waiting] = deque()
-        self._work_waits = asyncio.Event()
-        self._seconds_per_job = _PACK_SECONDS
+        self._queues = Queues(settings.gpus, memory_budget)
+        self._kernel_problem: asyncio.Future[str] = asyncio.Future()
 
     async def start(self) -> None:
         if self._managing is None:
-            self._crew = Crew(self._settings, lambda: len(self._queue), self._work)
-            self._managing = asyncio.create_task(self._crew.manage())
+            self._crew = Crew(self._settings, lambda: len(self._queues), partial(self._work, self._next_pack))
+            # A GPU has one worker. Preparation needs none, so it goes to the cores that are left.
+            spare, queues = replace(self._settings, gpus=False, beside_gpus=True), self._queues
+            self._helpers = Crew(spare, lambda: len(queues.recipes), partial(self._work, queues.next_recipe))
+            crews = (self._crew, self._helpers) if self._settings.gpus else (self._crew,)
+            self._managing = asyncio.gather(*(crew.manage() for crew in crews))
+
+    async def kernel_problem(self) -> str:
+        """Answers when a worker finds that it cannot use the GPU kernel."""
+        return await self._kernel_problem
 
     async def provide(self, source: Shared) -> None:
         self._sources[source.key].set_result(source)
@@ -78,10 +71,8 @@ class Pool:
             needs = [await need for need in pending]
             if failure := next((need for need in needs if isinstance(need, Failure)), None):
                 return failure
-            waiting = _Waiting(job, [need for need in needs if isinstance(need, Shared)])
-            # Fits wait for recipes, so recipes go first.
-            (self._queue.appendleft if isinstance(job, Recipe) else self._queue.append)(waiting)
-            self._work_waits.set()
+            waiting = Waiting(job, [need for need in needs if isinstance(need, Shared)])
+            self._queues.add(waiting)
             result = await waiting.result
             if not isinstance(result, Lost):
                 return result
@@ -116,15 +107,9 @@ class Pool:
                 if total > self._memory_budget or count > _MAX_VALUES:
                     del self._values[key]
 
-    async def _work(self, worker: Any) -> bool:
-        if not self._queue:
-            self._work_waits.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(1):
-                    await self._work_waits.wait()
-        if not self._queue:
+    async def _work(self, choose: Callable[[], list[Waiting]], worker: Any) -> bool:
+        if not (pack := await self._queues.take(choose)):
             return False
-        pack = self._next_pack()
         try:
             results = await self._call(worker, pack)
         except ray.exceptions.RayError as error:
@@ -138,29 +123,27 @@ class Pool:
                 waiting.result.set_result(result)
         return True
 
-    def _next_pack(self) -> list[_Waiting]:
-        # No worker takes more than its share, so the folds of one round spread over the pool.
-        size = min(math.ceil(len(self._queue) / self._crew.ready), _PACK_SECONDS / self._seconds_per_job)
-        pack = [self._queue.popleft()]
-        while len(pack) + 1 <= size and not pack[0].travels_alone and not self._queue[0].travels_alone:
-            pack.append(self._queue.popleft())
-        return pack
+    def _next_pack(self) -> list[Waiting]:
+        # Fits wait for recipes, so recipes go first.
+        recipe = [] if self._helpers.ready else self._queues.next_recipe()
+        return recipe or self._queues.next_jobs(self._crew.ready)
 
-    async def _call(self, worker: Any, pack: list[_Waiting]) -> list[Any]:
-        if isinstance(recipe := pack[0].job, Recipe):
-            value, report = worker.make.options(num_returns=2).remote(recipe, pack[0].needs)
+    async def _call(self, worker: Any, pack: list[Waiting]) -> list[Any]:
+        if isinstance(first := pack[0].job, Recipe):
+            value, report = worker.make.options(num_returns=2).remote(first, pack[0].needs)
             size = await report
-            return [Shared(recipe.key, value, size) if isinstance(size, int) else size]
-        results, seconds = await worker.run.remote([(waiting.job, waiting.needs) for waiting in pack])
-        # Quick to learn of slow fits, and slow to trust quick ones.
-        self._seconds_per_job = max(seconds / len(pack), 0.7 * min(self._seconds_per_job, _PACK_SECONDS), 1e-6)
-        return list(results)
+            return [Shared(first.key, value, size) if isinstance(size, int) else size]
+        answer: Answer = await worker.run.remote([(waiting.job, waiting.needs) for waiting in pack])
+        if not (self._settings.gpus and first.packs_on_gpu):
+            self._queues.note_pace(answer.seconds / len(pack))
+        if answer.kernel_problems and not self._kernel_problem.done():
+            self._kernel_problem.set_result(answer.kernel_problems[0])
+        return answer.results
 
-    def _retry(self, waiting: _Waiting, error: str) -> None:
+    def _retry(self, waiting: Waiting, error: str) -> None:
         waiting.attempts += 1
         if waiting.attempts < _ATTEMPTS:
-            self._queue.appendleft(waiting)
-            self._work_waits.set()
+            self._queues.add(waiting)
         else:
             waiting.result.set_result(
                 Failure(f"its worker failed {_ATTEMPTS} times: {error.strip().splitlines()[-1]}", error)

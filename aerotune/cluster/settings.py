@@ -14,6 +14,7 @@ class PoolSettings:
     shared: bool  # whether the cluster can grow, and can have other sweeps on it
     cache_folder: Path
     code: Sources
+    beside_gpus: bool = False  # for workers that prepare data for a pool of GPUs
 
     @property
     def name_prefix(self) -> str:
@@ -23,4 +24,6 @@ class PoolSettings:
     def slots(self, resources: dict[str, float]) -> int:
         """How many fits these resources can run at once."""
         cores = int(resources.get("CPU", 0))
+        if self.beside_gpus:
+            return max(0, cores - int(resources.get("GPU", 0)))
         return (min(cores, int(resources.get("GPU", 0))) if self.gpus else cores) // self.workers_per_fit

@@ -1,9 +1,9 @@
 """A warm process that runs jobs: fits, preparation and scoring."""
 
 import time
-from collections import OrderedDict
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import ray
@@ -13,11 +13,15 @@ from aerotune.cluster.distributed import DistributedLearner
 from aerotune.cluster.parcels import Parcel
 from aerotune.cluster.settings import PoolSettings
 from aerotune.cluster.user_code import install_on_actor
+from aerotune.recent import Recent
 from aerotune.trainables.fits import Fit
 from aerotune.trainables.learners.lightning import LightningLearner
-from aerotune.trainables.recipes import Failure, Job
+from aerotune.trainables.recipes import Failure, Job, is_out_of_memory
 
-_RECENT_VALUES, _RECENT_BYTES = 64, 256 * 2**20
+if TYPE_CHECKING:
+    from aerotune.trainables.gpu.packs import GpuPacks
+
+_RECENT_VALUES, _RECENT_BYTES = 1024, 256 * 2**20
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,9 @@ class Shared:
     key: str
     reference: Any
     size: int
+
+    def fetch(self) -> tuple[Any, int]:
+        return ray.get(self.reference), self.size
 
 
 @dataclass(frozen=True)
@@ -54,52 +61,69 @@ def size_of(value: Any) -> int:
     return sum(map(size_of, value)) if isinstance(value, list | tuple) else 0
 
 
+class Answer(NamedTuple):
+    results: list[Any]
+    seconds: float  # that the jobs took together
+    kernel_problems: Sequence[str]
+
+
 class Worker:
     def __init__(self, settings: PoolSettings) -> None:
         install_on_actor(settings.code)
         self._settings = settings
-        self._recent: OrderedDict[str, tuple[Any, int]] = OrderedDict()
+        # Holding a value pins it in the object store, so only so many are held.
+        self._recent: Recent[Any] = Recent(_RECENT_VALUES, _RECENT_BYTES)
+        self._gpu_packs: GpuPacks | None = None
+        self._kernel_problems: list[str] = []
 
     def ping(self) -> None:
         """Answers once the worker has been placed and has started."""
 
-    def run(self, pack: list[tuple[Parcel, list[Shared]]]) -> tuple[list[Any], float]:
-        """Each job's result, and the seconds that they took together."""
+    def run(self, pack: list[tuple[Parcel, list[Shared]]]) -> Answer:
         began = time.perf_counter()
-        results = (self._attempt(cloudpickle.loads(parcel.job), needs) for parcel, needs in pack)
+        jobs = [(cloudpickle.loads(parcel.job), needs) for parcel, needs in pack]
+        done = self._together(jobs) if self._settings.gpus and pack[0][0].packs_on_gpu else [None] * len(jobs)
+        results = (result or self._attempt(*job) for job, result in zip(jobs, done, strict=True))
         sealed = [result if isinstance(result, Lost | OutOfMemory) else cloudpickle.dumps(result) for result in results]
-        return sealed, time.perf_counter() - began
+        return Answer(sealed, time.perf_counter() - began, self._kernel_problems)
 
     def make(self, recipe: Job, needs: list[Shared]) -> tuple[Any, Any]:
         """The value, which stays in the object store, and its size or else what went wrong."""
         value = self._attempt(recipe, needs)
         return (None, value) if isinstance(value, Failure | Lost | OutOfMemory) else (value, size_of(value))
 
+    def _together(self, jobs: list[tuple[Any, list[Shared]]]) -> list[Any]:
+        """The results of the jobs that the GPU kernel takes, and None for the others."""
+        try:
+            from aerotune.trainables.gpu.packs import GpuPacks
+        except ImportError as error:
+            self._kernel_problems = [f"it cannot be imported ({error})"]
+            return [None] * len(jobs)
+        self._gpu_packs = self._gpu_packs or GpuPacks()
+        self._kernel_problems = self._gpu_packs.problems
+        pack = [(job, self._values(needs)) for job, needs in jobs]
+        results = iter(self._gpu_packs.run([(job, values) for job, values in pack if not isinstance(values, Lost)]))
+        return [values if isinstance(values, Lost) else next(results) for _, values in pack]
+
     def _attempt(self, job: Any, needs: list[Shared]) -> Any:
-        values = []
-        for need in needs:
-            try:
-                values.append(self._value(need))
-            except ray.exceptions.RayError:
-                return Lost(need.key)
+        if isinstance(values := self._values(needs), Lost):
+            return values
         if self._settings.workers_per_fit > 1 and isinstance(job, Fit) and isinstance(job.learner, LightningLearner):
             job = replace(job, learner=DistributedLearner(job.learner, self._settings))
         try:
             return job.run(*values, device="cuda" if self._settings.gpus else "cpu")
         except Exception as error:
-            # torch's class for it is matched by name, since most workers never import torch.
-            if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+            if is_out_of_memory(error):
                 self._recent.clear()
+                self._gpu_packs = None
                 return OutOfMemory(f"it ran out of memory ({error})")
             return Failure.of(error)
 
-    def _value(self, shared: Shared) -> Any:
-        if shared.key not in self._recent:
-            self._recent[shared.key] = ray.get(shared.reference), shared.size
-            # Holding a value pins it in the object store, so only a few are held.
-            while len(self._recent) > 1 and (
-                len(self._recent) > _RECENT_VALUES or sum(size for _, size in self._recent.values()) > _RECENT_BYTES
-            ):
-                self._recent.popitem(last=False)
-        self._recent.move_to_end(shared.key)
-        return self._recent[shared.key][0]
+    def _values(self, needs: list[Shared]) -> list[Any] | Lost:
+        values = []
+        for need in needs:
+            try:
+                values.append(self._recent.get(need.key, need.fetch))
+            except ray.exceptions.RayError:
+                return Lost(need.key)
+        return values

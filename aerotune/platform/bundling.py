@@ -24,6 +24,7 @@ _PARTS = (
     "trainables/**/*.py",
     "search_spaces/*.py",
     "kernels/*.py",
+    "kernels/cpu/*.py",
     "signals/*.py",
     "data/*.py",
 )

@@ -13,6 +13,7 @@ class Progress:
     metric: str = ""
     best: float | None = None
     seconds_left: float | None = None
+    warning: str | None = None
 
 
 Watcher = Callable[[Progress], None]

@@ -16,13 +16,17 @@ from aerotune.platform.ownership import claim
 from aerotune.platform.progress import Progress, Watcher, ignore
 from aerotune.platform.record import Record, winner
 from aerotune.platform.session import Session
+from aerotune.platform.space import typical_values
 from aerotune.platform.sweep import Sweep, open_sweep
 from aerotune.search_spaces.ranges import searched
 
 if TYPE_CHECKING:
+    from aerotune.cluster.client import PoolClient
     from aerotune.platform.search import Search
 
 _REPORT_SECONDS = 0.2
+# At three fits a step, enough to fill an H100 while as many again are on their way to it.
+_STEPS_PER_GPU = 176
 
 
 def run(
@@ -67,8 +71,8 @@ def _search_and_score(session: Session, sweep: Sweep, record: Record, watch: Wat
 
     pool.provide(data.source, lambda: data)
     sweep.task.provide(pool)
-    search = Search(sweep, record, _in_flight(sweep, record, pool.workers))
-    run_search(search, sweep, data, pool, _reporter(sweep, search, record, watch))
+    search = Search(sweep, record, _in_flight(sweep, record, pool))
+    run_search(search, sweep, data, pool, _reporter(sweep, search, record, pool, watch))
     best, done = winner(search.trials), len(search.trials)
     if best is None:
         cause = Counter(trial.error for trial in search.trials).most_common(1)[0][0]
@@ -83,21 +87,24 @@ def _search_and_score(session: Session, sweep: Sweep, record: Record, watch: Wat
     return conclude(pool, sweep, record, data, best) | {"ended_by": search.budget.spent(done) or "minutes"}
 
 
-def _in_flight(sweep: Sweep, record: Record, workers: int) -> int:
+def _in_flight(sweep: Sweep, record: Record, pool: "PoolClient") -> int:
     """It shapes the search, so it is stored, and changes only with the budget."""
     stored = record.fact("in_flight") or {"trials": 0, "steps": 0}
     if stored["trials"] != sweep.trials:
         # A sampler that learns needs most trials to start after others have ended.
         learns = sweep.sampler in ("tpe", "genetic") and searched(sweep.space)
+        method = sweep.method
+        typical = method.params_type.model_construct(None, **typical_values(method, sweep.space))
+        packed = pool.gpus and method.packs_on_gpu(typical)
         # In a long sweep, more in flight lets many steps share each of Tune's and Ray's round trips.
-        useful = max(4, 2 * workers, min(sweep.trials // 8, 32))
+        useful = max(4, (_STEPS_PER_GPU if packed else 2) * pool.workers, min(sweep.trials // 8, 32))
         wanted = min(max(1, sweep.trials // 4) if learns else sweep.trials, useful)
         stored = {"trials": sweep.trials, "steps": max(wanted, stored["steps"])}
         record.note(in_flight=stored)
     return int(sweep.file.search.in_flight or stored["steps"])
 
 
-def _reporter(sweep: Sweep, search: "Search", record: Record, watch: Watcher) -> Callable[[], None]:
+def _reporter(sweep: Sweep, search: "Search", record: Record, pool: "PoolClient", watch: Watcher) -> Callable[[], None]:
     """A function to call often. It tells the watcher, and obeys `aerotune stop`."""
     last, at_start, first_result = 0.0, None, None
 
@@ -116,6 +123,7 @@ def _reporter(sweep: Sweep, search: "Search", record: Record, watch: Watcher) ->
         since, before = first_result or (now, work)
         left = (now - since) * (total - work) / (work - before) if work > before else None
         scores = [trial.score for trial in (*running, search.best) if trial and trial.score is not None]
-        watch(Progress(sweep.file.name, "searching", done, total, sweep.metric, max(scores, default=None), left))
+        best = max(scores, default=None)
+        watch(Progress(sweep.file.name, "searching", done, total, sweep.metric, best, left, pool.warning()))
 
     return report

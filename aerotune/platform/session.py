@@ -29,7 +29,8 @@ class Session:
 
     def __exit__(self, *_: object) -> None:
         try:
-            self._ray.close()
+            with self._ray:
+                self.warnings += filter(None, [self.pool.warning()] if "pool" in vars(self) else [])
         finally:
             self.warnings += filter(None, [self.mirror.close()])
 

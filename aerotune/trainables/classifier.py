@@ -78,6 +78,9 @@ class Classifier(Method[P]):
     def samples_needed(self, params: P, problem: Problem) -> int:
         return self.preparation(params, problem).samples_needed
 
+    def packs_on_gpu(self, params: P) -> bool:
+        return self.learner(params).packs_on_gpu
+
     def requirements(self, params: P) -> Iterable[str]:
         return self.learner(params).requirements
 

@@ -19,9 +19,6 @@ from aerotune.trainables.recipes import Job, Recipe
 if TYPE_CHECKING:
     from aerotune.trainables.model import Model
 
-# State under this key carries a trial from step to step, and is left out of a saved model.
-WORKING = "working"
-
 
 class Params(Section):
     """A method's settings, as typed fields whose defaults are the published values."""
@@ -156,6 +153,10 @@ class Method(ABC, Generic[P]):
     @abstractmethod
     def requirements(self, params: P) -> Iterable[str]:
         """The distributions that prediction needs beyond NumPy and SciPy."""
+
+    def packs_on_gpu(self, params: P) -> bool:
+        """Whether a GPU trains hundreds of its fits at once, and so needs many trials in flight."""
+        return False
 
     def samples_needed(self, params: P, problem: Any) -> int:
         """The length of the shortest recording that these settings can use."""

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from aerotune.arrays import Floats, State, from_bytes, to_bytes
 from aerotune.errors import AerotuneError
 from aerotune.trainables.catalogue import find_method
-from aerotune.trainables.contract import WORKING
+from aerotune.trainables.learners.base import WORKING
 
 FORMAT = 1
 SPEC_FILE, WEIGHTS_FILE, _PROBE_FILE = "model.json", "weights.safetensors", "probe.safetensors"

@@ -64,3 +64,8 @@ class Failure:
         if isinstance(error, TrialError):
             return cls(str(error), screened_out=isinstance(error, ScreenedOutError))
         return cls(f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)))
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    # torch's class for it is matched by name, since most workers never import torch.
+    return isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"

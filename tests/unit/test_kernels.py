@@ -6,12 +6,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aerotune.kernels import lstm_cpu
-from aerotune.kernels.optimisers import Optimiser
+from aerotune.kernels.cpu import lstm
+from aerotune.kernels.optimiser import Optimiser
 from aerotune.trainables.learners.base import DivergedError, Lesson, Shape
 from aerotune.trainables.rdae.method import AutoencoderLearner, RdaeParams
+from aerotune.trainables.recurrent.architecture import Architecture
 from aerotune.trainables.recurrent.learner import RecurrentLearner
-from aerotune.trainables.recurrent.settings import Architecture, NetworkParams
+from aerotune.trainables.recurrent.settings import NetworkParams
 
 TRAINING = st.fixed_dictionaries(
     {
@@ -141,4 +142,17 @@ def test_divergence_is_reported():
 def test_the_kernel_is_compiled_once_for_all_shapes():
     for hidden in (3, 17):
         RecurrentLearner(NetworkParams(hidden=hidden), Architecture(directions=hidden % 2 + 1)).train(small_lesson())
-    assert len(lstm_cpu.train_epoch.signatures) == 1
+    assert len(lstm.train_epoch.signatures) == 1
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "rmsprop"])
+@pytest.mark.parametrize("engines", [("fused", "lightning"), ("lightning", "fused")])
+def test_a_trial_keeps_its_optimiser_when_it_changes_engine(optimizer, engines):
+    def after(*engines):
+        state = {}
+        for engine in engines:
+            learner = RecurrentLearner(NetworkParams(optimizer=optimizer, engine=engine, epochs=2), Architecture())
+            state = learner.train(small_lesson(start=state, keep_optimiser=True)).state
+        return state["head.weight"]
+
+    np.testing.assert_allclose(after(*engines), after("fused", "fused"), atol=1e-5)

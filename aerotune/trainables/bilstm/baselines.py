@@ -14,8 +14,8 @@ from aerotune.trainables.bilstm.method import FrameNetworkParams
 from aerotune.trainables.classifier import RoundParams
 from aerotune.trainables.learners.base import Learner, Lesson, Shape, Trained
 from aerotune.trainables.learners.estimator import EstimatorLearner
+from aerotune.trainables.recurrent.architecture import Architecture
 from aerotune.trainables.recurrent.learner import RecurrentLearner
-from aerotune.trainables.recurrent.settings import Architecture
 
 
 class SingleNetworkParams(FrameNetworkParams, RoundParams):

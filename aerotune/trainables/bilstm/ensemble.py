@@ -11,9 +11,10 @@ from aerotune.arrays import Floats, State
 from aerotune.hashing import derive_seed
 from aerotune.trainables.bilstm.voting import Voting, apply_threshold, tune_threshold, vote, vote_weights
 from aerotune.trainables.classifier import Classifier, ClassifierParams, outcome, pooled, state_of, validation_labels
-from aerotune.trainables.contract import WORKING, Outcome, Step
+from aerotune.trainables.contract import Outcome, Step
 from aerotune.trainables.exhibits import Bars, Exhibit, Plot, Series
 from aerotune.trainables.fits import Fit, FitResult
+from aerotune.trainables.learners.base import WORKING
 from aerotune.trainables.preparation.pipeline import Prepared
 from aerotune.trainables.preparation.selection import Selection, select_all
 from aerotune.trainables.recipes import recipe

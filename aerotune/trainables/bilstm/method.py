@@ -13,8 +13,9 @@ from aerotune.trainables.bilstm.ensemble import EnsembleParams, SubsetEnsemble
 from aerotune.trainables.bilstm.frames import FrameParams, OnFrames
 from aerotune.trainables.contract import Ablation, Problem
 from aerotune.trainables.exhibits import Table
+from aerotune.trainables.recurrent.architecture import Architecture
 from aerotune.trainables.recurrent.learner import RecurrentLearner
-from aerotune.trainables.recurrent.settings import Architecture, NetworkParams
+from aerotune.trainables.recurrent.settings import NetworkParams
 
 _RATIOS = (0.1, 0.2, 0.3, 0.4, 0.5)
 _RECOVERED_LENGTH, _RECOVERED_SIGNALS = 1024, 16

@@ -3,10 +3,8 @@
 A trial's state is keyed `<partition>/scaler`, `<partition>/learner/...` and `<partition>/band/...`.
 """
 
-import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
@@ -16,12 +14,12 @@ from aerotune.arrays import Floats, State, nest, under
 from aerotune.data.fleet_spec import FLEET_KINDS
 from aerotune.trainables.contract import Method, Outcome, Params, Step, mean_losses
 from aerotune.trainables.indicators import scores
-from aerotune.trainables.indicators.band import fit_band, health
+from aerotune.trainables.indicators.band import health
+from aerotune.trainables.indicators.fits import IndicatorFit, IndicatorResult, prepare_cycles, scaled
 from aerotune.trainables.indicators.fleet import FleetDevelopment, FleetProblem
 from aerotune.trainables.indicators.model import IndicatorModel
-from aerotune.trainables.learners.base import DivergedError, Learner, Lesson, Shape, Trained
-from aerotune.trainables.preparation.scaling import fit_scaler, scale
-from aerotune.trainables.recipes import Recipe
+from aerotune.trainables.learners.base import Learner, Shape
+from aerotune.trainables.recipes import recipe
 
 
 class IndicatorParams(Params):
@@ -32,50 +30,6 @@ class IndicatorParams(Params):
 
 
 P = TypeVar("P", bound=IndicatorParams)
-
-
-@dataclass(frozen=True)
-class IndicatorResult:
-    trained: Trained  # whose state also holds the scaler and the band
-    validation: Floats  # [cycles, 2]: the HI and the reconstruction error
-    seconds: float
-
-
-@dataclass(frozen=True)
-class IndicatorFit:
-    learner: Learner
-    params: IndicatorParams
-    source: Recipe
-    partition: int
-    seed: int
-    start: State
-
-    @property
-    def needs(self) -> tuple[Recipe, ...]:
-        return (self.source,)
-
-    def run(self, *values: FleetDevelopment, device: str) -> IndicatorResult:
-        [data], params = values, self.params
-        rows, shape = data.partitions[self.partition], Shape(1, data.x.shape[1], 0)
-        scaler = fit_scaler(data.x[rows.train], params.scaling)
-        x = _scaled(data.x, scaler, params)
-        began = time.perf_counter()
-        no_labels = np.zeros(len(rows.train), int)
-        trained = self.learner.train(Lesson(x[rows.train], no_labels, shape, self.seed, self.start, True, device))
-        seconds = time.perf_counter() - began
-        logits, errors = self.learner.load(trained.state, shape)(x).T
-        if not np.isfinite(logits + errors).all():
-            raise DivergedError("its outputs are not finite")
-        band = fit_band(logits[rows.train], data.history.take(rows.train), data.problem, params.false_alarm_rate)
-        state = {"scaler": scaler} | nest("learner", trained.state) | nest("band", band)
-        validation = np.column_stack([health(logits[rows.validation], band), errors[rows.validation]])
-        return IndicatorResult(Trained(state, trained.optimizer_steps, trained.losses), validation, seconds)
-
-
-def _scaled(x: Floats, scaler: Floats, params: IndicatorParams) -> Floats:
-    """A cycle worse than any in training must score worse, also in a feature that never varied there."""
-    known = np.where(np.isfinite(scaler), scaler, np.maximum(np.abs(scaler[0]), 1))
-    return scale(x, known, params.scaling, extrapolate=True).astype(np.float32)
 
 
 class Indicator(Method[P]):
@@ -94,17 +48,19 @@ class Indicator(Method[P]):
     def steps(self, params: P) -> int:
         return 1
 
+    def packs_on_gpu(self, params: P) -> bool:
+        return self.learner(params).packs_on_gpu
+
     def requirements(self, params: P) -> Iterable[str]:
         return (*self.learner(params).requirements, "pyarrow")
 
     def plan(self, step: Step[P, FleetDevelopment]) -> Sequence[IndicatorFit]:
-        params = step.params
-        return [
-            IndicatorFit(
-                self.learner(params), params, step.data.source, at, step.seed(at), under(f"{at}/learner", step.state)
-            )
-            for at in range(len(step.data.partitions))
-        ]
+        params, fits = step.params, []
+        for at in range(len(step.data.partitions)):
+            prepared = recipe(prepare_cycles, params.scaling, at, needs=(step.data.source,))
+            start = under(f"{at}/learner", step.state)
+            fits.append(IndicatorFit(self.learner(params), prepared, params.false_alarm_rate, step.seed(at), start))
+        return fits
 
     def combine(self, step: Step[P, FleetDevelopment], results: Sequence[IndicatorResult]) -> Outcome:
         data, state = step.data, dict[str, Any]()
@@ -128,7 +84,7 @@ class Indicator(Method[P]):
         ]
 
         def predict(x: Floats) -> Floats:
-            logits = [encode(_scaled(x, own["scaler"], params))[:, 0] for own, encode in models]
+            logits = [encode(scaled(x, own["scaler"], params.scaling))[:, 0] for own, encode in models]
             each = [health(values, under("band", own)) for values, (own, _) in zip(logits, models, strict=True)]
             return np.column_stack([np.mean(each, axis=0), 0.5 + 0.5 * np.tanh(logits[0] / 2)])
 

@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-import numpy as np
-
 from aerotune.arrays import Floats, Ints, State
+from aerotune.kernels.schedule import epoch_orders
 from aerotune.trainables.recipes import TrialError
+
+# State under this key carries a trial from step to step, and is left out of a saved model.
+WORKING = "working"
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,7 @@ class Lesson:
     device: str = "cpu"
 
     def epoch_orders(self, epochs: int) -> Iterator[Ints]:
-        random = np.random.default_rng(self.seed)
-        return (random.permutation(len(self.y)) for _ in range(epochs))
+        return epoch_orders(self.seed, len(self.y), epochs)
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,11 @@ class DivergedError(TrialError):
 
 class Learner(ABC):
     requirements: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def packs_on_gpu(self) -> bool:
+        """Whether a GPU can train hundreds of its fits in one launch."""
+        return False
 
     @abstractmethod
     def train(self, lesson: Lesson) -> Trained: ...

@@ -6,12 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from aerotune.arrays import Ints, nest, under
-from aerotune.kernels.optimisers import Optimiser
-from aerotune.trainables.contract import WORKING
+from aerotune.arrays import Ints
+from aerotune.kernels.optimiser import Optimiser
 from aerotune.trainables.learners.base import Learner, Lesson, Shape, Trained
+from aerotune.trainables.learners.moments import Moments
 from aerotune.trainables.learners.settings import TrainingParams
 
 # Takes (weights, gradient, means, squares), the rows in order, the optimiser and the steps so far. Returns the loss.
@@ -34,20 +32,14 @@ class FusedLearner(Learner):
     def train(self, lesson: Lesson) -> Trained:
         params, layout, epoch = self.params, self.layout(lesson.shape), self.epoch(lesson)
         weights, gradient = layout.pack(lesson.start), layout.zeros()
-        carried = under(WORKING, lesson.start)
-        # Stored by name, since the flat layout depends on the CPU's vector width.
-        means, squares = (
-            layout.pack(under(name, carried)) if "steps" in carried else layout.zeros() for name in ("means", "squares")
-        )
-        first_step = step = int(carried["steps"][0]) if "steps" in carried else 0
-        rates = (params.learning_rate, params.square_decay, params.weight_decay, params.clip_norm)
-        optimiser = Optimiser(params.optimizer == "adam", *map(float, rates))
-        losses = []
+        # They are stored by name, since the flat layout depends on the CPU's vector width.
+        stored, first_step = Moments.of(lesson.start)
+        means, squares = map(layout.pack, stored) if stored else (layout.zeros(), layout.zeros())
+        optimiser, step, losses = params.kernel_optimiser, first_step, []
         for order in lesson.epoch_orders(params.epochs):
             losses.append(epoch((weights, gradient, means.flat, squares.flat), order, optimiser, step))
             step += math.ceil(len(order) / params.batch_size)
         state = layout.unpack(weights)
         if lesson.keep_optimiser:
-            moments = nest("means", layout.unpack(means)) | nest("squares", layout.unpack(squares))
-            state |= nest(WORKING, moments | {"steps": np.array([step])})
+            state |= Moments([layout.unpack(means), layout.unpack(squares)], step).state()
         return Trained(state, step - first_step, losses)

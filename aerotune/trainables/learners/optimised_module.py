@@ -1,14 +1,17 @@
 """The optimiser of the built-in LightningModules."""
 
+from typing import TYPE_CHECKING
+
 import torch
 from pytorch_lightning import LightningModule
 from torch import nn
 
-from aerotune.trainables.learners.settings import TrainingParams
+if TYPE_CHECKING:
+    from aerotune.trainables.learners.settings import TrainingParams
 
 
 class OptimisedModule(LightningModule):
-    def __init__(self, training_params: TrainingParams) -> None:
+    def __init__(self, training_params: "TrainingParams") -> None:
         super().__init__()
         self.training_params = training_params
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from aerotune.kernels.optimiser import Optimiser
 from aerotune.trainables.contract import Params
 
 
@@ -20,3 +21,8 @@ class TrainingParams(Params):
     def square_decay(self) -> float:
         """PyTorch's default for the optimiser's running mean of squared gradients."""
         return 0.999 if self.optimizer == "adam" else 0.99
+
+    @property
+    def kernel_optimiser(self) -> Optimiser:
+        rates = self.learning_rate, self.square_decay, self.weight_decay, self.clip_norm
+        return Optimiser(self.optimizer == "adam", *map(float, rates))

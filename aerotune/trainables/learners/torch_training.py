@@ -13,10 +13,9 @@ from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from pytorch_lightning import Callback, LightningModule, Trainer
 
 from aerotune.arrays import Floats, State
-from aerotune.trainables.contract import WORKING
-from aerotune.trainables.learners.base import DivergedError, Lesson, Shape, Trained
+from aerotune.trainables.learners.base import WORKING, DivergedError, Lesson, Shape, Trained
+from aerotune.trainables.learners.moments import TORCH_OPTIMISERS, Moments
 
-_OPTIMISERS = f"{WORKING}/optimisers"
 _PREDICTION_BATCH = 256
 
 logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
@@ -28,7 +27,8 @@ def restore(build: Callable[[Shape], LightningModule], shape: Shape, seed: int, 
         torch.manual_seed(seed)
         module = build(shape)
     if state:
-        module.load_state_dict({name: torch.tensor(value) for name, value in state.items() if name != _OPTIMISERS})
+        weights = {name: value for name, value in state.items() if not name.startswith(f"{WORKING}/")}
+        module.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
     return module
 
 
@@ -75,6 +75,15 @@ def _stateful(trainer: Trainer) -> list[Any]:
     return [*trainer.optimizers, *(config.scheduler for config in trainer.lr_scheduler_configs)]
 
 
+def _adopt(optimiser: torch.optim.Optimizer, module: LightningModule, moments: Moments) -> None:
+    """Go on from a kernel's optimiser: a sweep can move to a machine where the kernel does not run."""
+    keys = ("exp_avg", "exp_avg_sq") if isinstance(optimiser, torch.optim.Adam) else (None, "square_avg")
+    for name, parameter in module.named_parameters():
+        kept = zip(keys, moments.means_and_squares, strict=True)
+        state = {key: torch.tensor(values[name], device=parameter.device) for key, values in kept if key}
+        optimiser.state[parameter] = state | {"step": torch.tensor(float(moments.steps))}
+
+
 class _Continuation(Callback):
     """Restores the optimisers of an earlier fit, and notes each epoch's mean loss."""
 
@@ -83,11 +92,13 @@ class _Continuation(Callback):
         self.losses: list[float] = []
         self.total: Any = 0.0
 
-    def on_train_start(self, trainer: Trainer, _: LightningModule) -> None:
-        if _OPTIMISERS in self.lesson.start:
-            stored = torch.load(io.BytesIO(self.lesson.start[_OPTIMISERS].tobytes()), "cpu", weights_only=True)
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        if TORCH_OPTIMISERS in self.lesson.start:
+            stored = torch.load(io.BytesIO(self.lesson.start[TORCH_OPTIMISERS].tobytes()), "cpu", weights_only=True)
             for part, state in zip(_stateful(trainer), stored, strict=True):
                 part.load_state_dict(state)
+        elif (moments := Moments.of(self.lesson.start)).steps:
+            _adopt(trainer.optimizers[0], module, moments)
 
     def on_train_batch_end(self, trainer: Trainer, _: LightningModule, outputs: Any, batch: Any, __: int) -> None:
         if isinstance(outputs, Mapping) and "loss" in outputs:
@@ -129,5 +140,5 @@ def fit(
     if lesson.keep_optimiser:
         buffer = io.BytesIO()
         torch.save([part.state_dict() for part in _stateful(trainer)], buffer)
-        state[_OPTIMISERS] = np.frombuffer(buffer.getvalue(), np.uint8)
+        state[TORCH_OPTIMISERS] = np.frombuffer(buffer.getvalue(), np.uint8)
     return Trained(state, trainer.global_step, continuation.losses)

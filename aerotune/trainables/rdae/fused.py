@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from aerotune.arrays import Floats, State
-from aerotune.kernels import autoencoder_cpu
-from aerotune.kernels.memory import readable
+from aerotune.kernels.cpu import autoencoder
+from aerotune.kernels.cpu.memory import readable
 from aerotune.trainables.learners.base import Lesson, Shape
 from aerotune.trainables.learners.fused import Epoch, FusedLearner
 
@@ -19,8 +19,8 @@ class FusedAutoencoder(FusedLearner):
     hidden: int
     shortcut: bool
 
-    def layout(self, shape: Shape) -> autoencoder_cpu.Layout:
-        return autoencoder_cpu.Layout(shape.features, self.hidden, self.shortcut)
+    def layout(self, shape: Shape) -> autoencoder.Layout:
+        return autoencoder.Layout(shape.features, self.hidden, self.shortcut)
 
     def initial_state(self, shape: Shape, seed: int) -> State:
         """Drawn from the distribution that `nn.Linear` uses."""
@@ -33,7 +33,7 @@ class FusedAutoencoder(FusedLearner):
     def epoch(self, lesson: Lesson) -> Epoch:
         x, batch_size = readable(lesson.x), min(self.params.batch_size, len(lesson.x))
         scratch = self.layout(lesson.shape).scratch(batch_size)
-        return lambda buffers, order, *rest: autoencoder_cpu.train_epoch(*buffers, scratch, x, order, batch_size, *rest)  # type: ignore[call-arg]
+        return lambda buffers, order, *rest: autoencoder.train_epoch(*buffers, scratch, x, order, batch_size, *rest)  # type: ignore[call-arg]
 
     def load(self, state: State, shape: Shape) -> Callable[[Floats], Floats]:
         layout = self.layout(shape)
@@ -41,7 +41,7 @@ class FusedAutoencoder(FusedLearner):
 
         def encode(x: Floats) -> Floats:
             out = np.empty((len(x), 2))
-            autoencoder_cpu.encode(weights, layout.scratch(_ENCODING_BATCH), readable(x), np.arange(len(x)), out)
+            autoencoder.encode(weights, layout.scratch(_ENCODING_BATCH), readable(x), np.arange(len(x)), out)
             return out
 
         return encode

@@ -10,10 +10,11 @@ from aerotune.trainables.contract import Ablation
 from aerotune.trainables.indicators.fleet import FleetProblem
 from aerotune.trainables.indicators.method import Indicator, IndicatorParams
 from aerotune.trainables.learners.base import Learner, Shape
-from aerotune.trainables.learners.network import NetworkLearner
+from aerotune.trainables.learners.network import WIDEST_PACKED, NetworkLearner
 from aerotune.trainables.learners.settings import TrainingParams
 
 if TYPE_CHECKING:
+    from aerotune.kernels.gpu.network import Network
     from aerotune.trainables.rdae.module import Autoencoder
 
 
@@ -39,6 +40,15 @@ class AutoencoderLearner(NetworkLearner):
         from aerotune.trainables.rdae.fused import FusedAutoencoder
 
         return FusedAutoencoder(self.params, self.params.hidden, self.shortcut)
+
+    @property
+    def packs_on_gpu(self) -> bool:
+        return self.params.engine == "fused" and self.params.hidden <= WIDEST_PACKED
+
+    def gpu_network(self, shape: Shape) -> "Network":
+        from aerotune.kernels.gpu import autoencoder
+
+        return autoencoder.Autoencoder(shape.features, self.params.hidden, self.shortcut)
 
 
 class Rdae(Indicator[RdaeParams]):

@@ -1,9 +1,13 @@
 """The RDAE in plain PyTorch: the definition that the fused kernel is tested against. B batch, F features."""
 
+from typing import TYPE_CHECKING
+
 from torch import Tensor, nn
 
 from aerotune.trainables.learners.optimised_module import OptimisedModule
-from aerotune.trainables.learners.settings import TrainingParams
+
+if TYPE_CHECKING:
+    from aerotune.trainables.learners.settings import TrainingParams
 
 
 def _two_hidden_layers(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
@@ -13,7 +17,7 @@ def _two_hidden_layers(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
 
 
 class Autoencoder(OptimisedModule):
-    def __init__(self, params: TrainingParams, features: int, hidden: int, shortcut: bool) -> None:
+    def __init__(self, params: "TrainingParams", features: int, hidden: int, shortcut: bool) -> None:
         super().__init__(params)
         self.encoder = _two_hidden_layers(features, hidden, 1)
         self.shortcut = nn.Linear(features, 1) if shortcut else None

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from aerotune.arrays import Floats, State
-from aerotune.kernels import lstm_cpu
-from aerotune.kernels.lanes import LANES
-from aerotune.kernels.lstm_layout import Layout
-from aerotune.kernels.memory import readable
+from aerotune.kernels.cpu import lstm
+from aerotune.kernels.cpu.lanes import LANES
+from aerotune.kernels.cpu.lstm_layout import Layout
+from aerotune.kernels.cpu.memory import readable
 from aerotune.trainables.learners.base import Lesson, Shape
 from aerotune.trainables.learners.fused import Epoch, FusedLearner
 from aerotune.trainables.recurrent.settings import NetworkParams
@@ -35,9 +35,7 @@ class FusedLstm(FusedLearner):
     def epoch(self, lesson: Lesson) -> Epoch:
         x, y, batch_size = readable(lesson.x), lesson.y.astype(np.int64), self.params.batch_size
         scratch, mean = self.layout(lesson.shape).scratch(x.shape[1], batch_size), self.params.pooling == "mean"
-        return lambda buffers, order, *rest: lstm_cpu.train_epoch(
-            *buffers, scratch, x, y, order, batch_size, mean, *rest
-        )  # type: ignore[call-arg]
+        return lambda buffers, order, *rest: lstm.train_epoch(*buffers, scratch, x, y, order, batch_size, mean, *rest)  # type: ignore[call-arg]
 
     def load(self, state: State, shape: Shape) -> Callable[[Floats], Floats]:
         layout = self.layout(shape)
@@ -46,7 +44,7 @@ class FusedLstm(FusedLearner):
         def probabilities(x: Floats) -> Floats:
             out = np.empty((len(x), layout.classes), np.float32)
             scratch, mean = layout.scratch(x.shape[1], LANES), self.params.pooling == "mean"
-            lstm_cpu.predict(weights, scratch, readable(x), np.arange(len(x)), mean, out)
+            lstm.predict(weights, scratch, readable(x), np.arange(len(x)), mean, out)
             return out
 
         return probabilities

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from aerotune.trainables.learners.base import Learner, Shape
-from aerotune.trainables.learners.network import NetworkLearner
-from aerotune.trainables.recurrent.settings import Architecture, NetworkParams
+from aerotune.trainables.learners.network import WIDEST_PACKED, NetworkLearner
+from aerotune.trainables.recurrent.architecture import Architecture
+from aerotune.trainables.recurrent.settings import NetworkParams
 
 if TYPE_CHECKING:
+    from aerotune.kernels.gpu.lstm import Lstm
     from aerotune.trainables.recurrent.module import RecurrentClassifier
 
 
@@ -25,3 +27,13 @@ class RecurrentLearner(NetworkLearner):
         from aerotune.trainables.recurrent.fused import FusedLstm
 
         return FusedLstm(self.params, self.architecture.directions) if self.architecture.has_kernel else None
+
+    @property
+    def packs_on_gpu(self) -> bool:
+        return self.params.engine == "fused" and self.architecture.has_kernel and self.params.hidden <= WIDEST_PACKED
+
+    def gpu_network(self, shape: Shape) -> "Lstm":
+        from aerotune.kernels.gpu.lstm import Lstm
+
+        directions, mean = self.architecture.directions, self.params.pooling == "mean"
+        return Lstm(shape.steps, shape.features, self.params.hidden, shape.classes, directions, mean)

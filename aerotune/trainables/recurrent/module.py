@@ -3,16 +3,21 @@
 Axes: B batch, T time steps, F features, D directions, H units, C classes.
 """
 
+from typing import TYPE_CHECKING
+
 import torch
 from torch import Tensor, nn
 
 from aerotune.trainables.learners.base import Shape
 from aerotune.trainables.learners.optimised_module import OptimisedModule
-from aerotune.trainables.recurrent.settings import Architecture, NetworkParams
+from aerotune.trainables.recurrent.architecture import Architecture
+
+if TYPE_CHECKING:
+    from aerotune.trainables.recurrent.settings import NetworkParams
 
 
 class RecurrentClassifier(OptimisedModule):
-    def __init__(self, architecture: Architecture, params: NetworkParams, shape: Shape) -> None:
+    def __init__(self, architecture: Architecture, params: "NetworkParams", shape: Shape) -> None:
         super().__init__(params)
         self.params = params
         inputs, outputs = shape.features, architecture.directions * params.hidden

@@ -7,8 +7,9 @@ from pydantic import Field
 
 from aerotune.trainables.classifier import RoundParams
 from aerotune.trainables.learners.estimator import EstimatorLearner
+from aerotune.trainables.recurrent.architecture import Architecture
 from aerotune.trainables.recurrent.learner import RecurrentLearner
-from aerotune.trainables.recurrent.settings import Architecture, NetworkParams
+from aerotune.trainables.recurrent.settings import NetworkParams
 from aerotune.trainables.rwi_lstm.layers import LayerParams, OnWindowFeatures
 
 

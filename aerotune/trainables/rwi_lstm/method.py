@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from aerotune.search_spaces.ranges import Value
 from aerotune.trainables.contract import Ablation, Problem
+from aerotune.trainables.recurrent.architecture import Architecture
 from aerotune.trainables.recurrent.learner import RecurrentLearner
-from aerotune.trainables.recurrent.settings import Architecture, NetworkParams
+from aerotune.trainables.recurrent.settings import NetworkParams
 from aerotune.trainables.rwi_lstm.layers import LayerParams, OnWindowFeatures
 from aerotune.trainables.rwi_lstm.rounds import RwiParams, RwiRounds
 

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aerotune.arrays import Floats, State
-from aerotune.kernels.jit import entry_point, piece
-from aerotune.kernels.lanes import LANES, fill, flush_denormals, fma, load, maximum, store, where_positive
-from aerotune.kernels.memory import aligned_zeros, round_up
-from aerotune.kernels.optimisers import Optimiser, update
+from aerotune.kernels.cpu.jit import entry_point, piece
+from aerotune.kernels.cpu.lanes import LANES, fill, flush_denormals, fma, load, maximum, store, where_positive
+from aerotune.kernels.cpu.memory import aligned_zeros, round_up
+from aerotune.kernels.cpu.optimisers import update
+from aerotune.kernels.optimiser import Optimiser
 
 _LATENT, _OUTPUT, _SHORTCUT = 3, 6, 6
 _ROWS = 4  # of a product, computed together

@@ -7,8 +7,8 @@ axes and buffers. Every local that comes from `load` or `fill` is a vector with 
 import math
 from typing import Any
 
-from aerotune.kernels.jit import entry_point, piece
-from aerotune.kernels.lanes import (
+from aerotune.kernels.cpu.jit import entry_point, piece
+from aerotune.kernels.cpu.lanes import (
     LANES,
     REGISTER,
     add_totals,
@@ -24,8 +24,9 @@ from aerotune.kernels.lanes import (
     store,
     tanh,
 )
-from aerotune.kernels.lstm_layout import CELL, ROWS_PER_UNIT, SLABS_PER_SUM, SQUASHED_CELL, Scratch, Weights
-from aerotune.kernels.optimisers import Optimiser, update
+from aerotune.kernels.cpu.lstm_layout import CELL, ROWS_PER_UNIT, SLABS_PER_SUM, SQUASHED_CELL, Scratch, Weights
+from aerotune.kernels.cpu.optimisers import update
+from aerotune.kernels.optimiser import Optimiser
 
 
 @piece

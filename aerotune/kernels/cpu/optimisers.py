@@ -1,24 +1,15 @@
-"""RMSProp and Adam over one flat vector of weights, as `torch.optim` defines them."""
+"""RMSProp and Adam over one flat vector of weights."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from aerotune.kernels.jit import piece
+from aerotune.kernels.cpu.jit import piece
+from aerotune.kernels.optimiser import ADAM_MOMENTUM, CLIP_EPSILON, EPSILON, Optimiser
 
-_EPSILON = np.float32(1e-8)
+_EPSILON = np.float32(EPSILON)
 _ONE = np.float32(1)
-
-
-class Optimiser(NamedTuple):
-    """`square_decay` is RMSProp's alpha or Adam's beta 2. A `clip_norm` of 0 leaves gradients alone."""
-
-    adam: bool
-    learning_rate: float
-    square_decay: float
-    weight_decay: float
-    clip_norm: float
 
 
 @piece
@@ -28,17 +19,16 @@ def _clip_factor(gradient: Any, clip_norm: float) -> Any:
     squares = 0.0
     for value in gradient:
         squares += value * value
-    return np.float32(min(1.0, clip_norm / (math.sqrt(squares) + 1e-6)))
+    return np.float32(min(1.0, clip_norm / (math.sqrt(squares) + CLIP_EPSILON)))
 
 
 @piece
 def update(optimiser: Optimiser, step: int, weights: Any, gradient: Any, means: Any, squares: Any) -> None:
     """Take optimiser step number `step`, counted from 1."""
     clip = _clip_factor(gradient, optimiser.clip_norm)
-    # RMSProp is Adam without momentum and without the corrections for starting at zero.
     momentum, rate, correction = 0.0, optimiser.learning_rate, 1.0
     if optimiser.adam:
-        momentum = 0.9
+        momentum = ADAM_MOMENTUM
         rate /= 1 - momentum**step
         correction = 1 / math.sqrt(1 - optimiser.square_decay**step)
     keep_mean, take_mean = np.float32(momentum), np.float32(1 - momentum)

@@ -22,5 +22,5 @@ def piece(function: Function) -> Function:
 def entry_point(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
     # Numba notices a change to the function's own file only, so the cache entry is named after them all.
-    function.__qualname__ += f"_{source_digest(Path(__file__).parent)}"
+    function.__qualname__ += f"_{source_digest(Path(__file__).parents[1])}"
     return cast(Function, njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))

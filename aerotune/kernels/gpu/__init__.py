@@ -1,0 +1,1 @@
+"""Triton kernels: hundreds of fits in one launch. They need only torch, Triton and NumPy."""
