@@ -182,25 +182,53 @@ def _store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     return types.void(array, index, vector), lower
 
 
+def _emit_totals(builder: Any, vectors: Any) -> Any:
+    """A vector of the sum of each vector's lanes. Their number is a power of two."""
+
+    def add_neighbours(first: Any, second: Any, length: int) -> Any:
+        even, odd = (_shuffle(builder, first, second, list(range(at, length, 2))) for at in (0, 1))
+        return builder.fadd(even, odd)
+
+    level = cgutils.unpack_tuple(builder, vectors)
+    count = len(level)
+    while len(level) > 1:
+        pairs = zip(level[::2], level[1::2], strict=True)
+        level = [add_neighbours(first, second, 2 * first.type.count) for first, second in pairs]
+    sums = level[0]
+    while sums.type.count > count:
+        sums = add_neighbours(sums, sums, sums.type.count)
+    return sums
+
+
+def _totals(_: Any, vectors: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sums = _emit_totals(builder, arguments[0])
+        each = [builder.extract_element(sums, _INT(at)) for at in range(vectors.count)]
+        return context.make_tuple(builder, signature.return_type, each)
+
+    return types.UniTuple(types.float32, vectors.count)(vectors), lower
+
+
 def _add_totals(_: Any, array: Any, index: Any, vectors: Any) -> Any:
-    """Add the sum of each vector's lanes to consecutive elements. Their number is a power of two."""
+    """Add the sum of each vector's lanes to consecutive elements."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        def add_neighbours(first: Any, second: Any, length: int) -> Any:
-            even, odd = (_shuffle(builder, first, second, list(range(at, length, 2))) for at in (0, 1))
-            return builder.fadd(even, odd)
-
-        level = cgutils.unpack_tuple(builder, arguments[2])
-        while len(level) > 1:
-            pairs = zip(level[::2], level[1::2], strict=True)
-            level = [add_neighbours(first, second, 2 * first.type.count) for first, second in pairs]
-        totals = level[0]
-        while totals.type.count > vectors.count:
-            totals = add_neighbours(totals, totals, totals.type.count)
         address = _address(context, builder, signature, arguments, vectors.count)
-        builder.store(builder.fadd(builder.load(address, align=4), totals), address, align=4)
+        sums = builder.fadd(builder.load(address, align=4), _emit_totals(builder, arguments[2]))
+        builder.store(sums, address, align=4)
 
     return types.void(array, index, vectors), lower
+
+
+def _any_nonzero(_: Any, vector: Any) -> Any:
+    """NaN counts."""
+
+    def lower(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        flags = builder.fcmp_unordered("!=", arguments[0], ir.Constant(arguments[0].type, None))
+        bits = ir.IntType(vector.width)
+        return builder.icmp_unsigned("!=", builder.bitcast(flags, bits), bits(0))
+
+    return types.boolean(vector), lower
 
 
 def _flush_denormals(_: Any, flush: Any) -> Any:
@@ -225,5 +253,7 @@ def _flush_denormals(_: Any, flush: Any) -> Any:
 
 
 store = intrinsic(_store)
+totals = intrinsic(_totals)
+any_nonzero = intrinsic(_any_nonzero)
 add_totals = intrinsic(_add_totals)
 flush_denormals = intrinsic(_flush_denormals)

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from aerotune.arrays import Floats, State
+from aerotune.arrays import Floats
 from aerotune.kernels.cpu.lanes import LANES
-from aerotune.kernels.cpu.memory import aligned_zeros, round_up
+from aerotune.kernels.cpu.memory import NamedLayout, View, aligned_zeros, round_up
 
 # Rows that each unit keeps at each time step: its four gates in PyTorch's order, then these two.
 CELL, SQUASHED_CELL, ROWS_PER_UNIT = 4, 5, 6
@@ -39,7 +39,7 @@ class Scratch(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class Layout(NamedLayout[Weights]):
     features: int
     hidden: int
     classes: int
@@ -56,16 +56,6 @@ class Layout:
         flat = aligned_zeros(math.prod(gates) + math.prod(head))
         return Weights(flat, flat[: math.prod(gates)].reshape(gates), flat[math.prod(gates) :].reshape(head))
 
-    def pack(self, state: State) -> Weights:
-        """The kernel's weights from arrays named as in the LightningModule's `state_dict`."""
-        weights = self.zeros()
-        for name, view, _ in self._views(weights):
-            view[...] = state[name].reshape(view.shape)
-        return weights
-
-    def unpack(self, weights: Weights) -> State:
-        return {name: view.copy().reshape(shape) for name, view, shape in self._views(weights)}
-
     def scratch(self, steps: int, batch_size: int) -> Scratch:
         slabs = steps * min(max(1, SLABS_PER_SUM // steps), -(-batch_size // LANES))
         # An odd number of rows keeps successive slabs out of each other's cache sets.
@@ -77,8 +67,7 @@ class Layout:
         carried = aligned_zeros(3, round_up(self.hidden, 4), LANES)
         return Scratch(columns, units, summary, aligned_zeros(self.classes, LANES), carried)
 
-    def _views(self, weights: Weights) -> Iterator[tuple[str, Floats, tuple[int, ...]]]:
-        """Each PyTorch parameter's name, its place among the kernel's weights, and its shape."""
+    def views(self, weights: Weights) -> Iterator[View]:
         rows, biases = 4 * self.hidden, self.features + self.hidden
         for gates, suffix in zip(weights.gates, ("l0", "l0_reverse"), strict=False):
             by_gate = gates.transpose(2, 0, 1)  # [4, H, K]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from aerotune.arrays import Ints
+from aerotune.kernels.cpu.memory import NamedLayout
 from aerotune.kernels.optimiser import Optimiser
 from aerotune.trainables.learners.base import Learner, Lesson, Shape, Trained
 from aerotune.trainables.learners.moments import Moments
@@ -23,8 +24,7 @@ class FusedLearner(Learner):
     requirements = ("numba",)
 
     @abstractmethod
-    def layout(self, shape: Shape) -> Any:
-        """Has `zeros`, `pack` and `unpack`, for weights with a `flat` vector."""
+    def layout(self, shape: Shape) -> NamedLayout[Any]: ...
 
     @abstractmethod
     def epoch(self, lesson: Lesson) -> Epoch: ...

@@ -7,6 +7,7 @@ import numpy as np
 
 from aerotune.arrays import Floats, State
 from aerotune.kernels.cpu import autoencoder
+from aerotune.kernels.cpu.autoencoder_layout import Layout
 from aerotune.kernels.cpu.memory import readable
 from aerotune.trainables.learners.base import Lesson, Shape
 from aerotune.trainables.learners.fused import Epoch, FusedLearner
@@ -19,16 +20,17 @@ class FusedAutoencoder(FusedLearner):
     hidden: int
     shortcut: bool
 
-    def layout(self, shape: Shape) -> autoencoder.Layout:
-        return autoencoder.Layout(shape.features, self.hidden, self.shortcut)
+    def layout(self, shape: Shape) -> Layout:
+        return Layout(shape.features, self.hidden, self.shortcut)
 
     def initial_state(self, shape: Shape, seed: int) -> State:
         """Drawn from the distribution that `nn.Linear` uses."""
         random, layout = np.random.default_rng(seed), self.layout(shape)
-        views = layout.views(layout.zeros())
-        return {
-            name: (random.uniform(-1, 1, view.shape) * inputs**-0.5).astype(np.float32) for name, view, inputs in views
-        }
+        state = layout.unpack(layout.zeros())
+        for name, values in state.items():
+            inputs = state[name.replace("bias", "weight")].shape[1]
+            values[...] = random.uniform(-1, 1, values.shape) * inputs**-0.5
+        return state
 
     def epoch(self, lesson: Lesson) -> Epoch:
         x, batch_size = readable(lesson.x), min(self.params.batch_size, len(lesson.x))
