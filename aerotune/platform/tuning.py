@@ -24,7 +24,8 @@ from aerotune.platform.stepping import Order
 from aerotune.platform.sweep import Sweep
 from aerotune.platform.trainable import CohortTrainable
 
-_FEWEST_LANES, _MOST_LANES = 4, 16
+_FEWEST_LANES, _MOST_LANES = 3, 16
+_TRIALS_WITHOUT_COHORTS, _COHORT_PER_CORE = 4, 32
 _MOST_ERRORS = 16  # in a row, with no result between
 # The record replaces Tune's own logs and snapshots.
 _TUNE_SETTINGS = {
@@ -40,6 +41,14 @@ _TUNE_SETTINGS = {
 _cohort_numbers = itertools.count()
 
 
+def _lanes(slots: int, workers: int) -> int:
+    """Fewer lanes mean fewer round trips. More keep many workers fed, and spread large cohorts over this machine."""
+    if slots <= _TRIALS_WITHOUT_COHORTS:
+        return slots
+    spread = min(slots // _COHORT_PER_CORE, os.cpu_count() or 1)
+    return min(slots, _MOST_LANES, max(_FEWEST_LANES, workers, spread))
+
+
 class _Dispatcher(tune.Callback):
     """Feeds reports to the search, and posts its orders to the cohorts."""
 
@@ -47,7 +56,7 @@ class _Dispatcher(tune.Callback):
         self._search, self._broker, self._on_change = search, pool.broker, on_change
         first = search.start()
         self._slots = len(first)
-        self.lanes = min(self._slots, max(_FEWEST_LANES, min(_MOST_LANES, pool.workers)))
+        self.lanes = _lanes(self._slots, pool.workers)
         self.unopened: deque[dict[str, Any]] = deque()
         self.error: Exception | None = None
         self._cohorts: dict[int, int] = {}  # of each lane that still has work

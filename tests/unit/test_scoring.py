@@ -99,3 +99,16 @@ def test_the_trend_is_causal_and_matches_pandas():
     found = trend(values, units, times, 7)
     np.testing.assert_allclose(found[::2][::-1], pd.Series(values[::2][::-1]).ewm(span=7).mean())
     np.testing.assert_array_equal(found[10:], trend(values[10:], units[10:], times[10:], 7))
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 4)), min_size=1, max_size=40), st.randoms())
+def test_age_correlation_is_scipys_for_each_unit_that_has_a_history(cycles, random):
+    units, hi = np.array(cycles).T
+    ages = np.array(random.sample(range(len(hi)), len(hi))) / len(hi)
+    each = [
+        stats.spearmanr(hi[own], ages[own]).statistic if np.ptp(hi[own]) else 0
+        for own in (units == unit for unit in set(units))
+        if own.sum() >= 3
+    ]
+    found = scores.age_correlation(hi.astype(float), History(units, ages, hi < 0, hi), False)
+    assert found == pytest.approx(np.mean(each) if each else 0, abs=1e-9)

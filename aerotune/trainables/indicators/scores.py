@@ -56,7 +56,15 @@ def grading(hi: Floats, history: History, limited: bool) -> float:
 
 def age_correlation(hi: Floats, history: History, limited: bool) -> float:
     """Spearman's correlation with the cycle's number, averaged over units. -1 is a steady fall."""
-    return _mean([spearman(values, np.arange(len(values), dtype=float)) for values in _histories(hi, history)])
+    _, units, counts = np.unique(history.units, return_inverse=True, return_counts=True)
+    by_age, by_value = np.lexsort((history.ages, units)), np.lexsort((hi, units))
+    # In either order the units follow each other, so a rank is a place less its unit's middle.
+    unit, values, places = units[by_value], hi[by_value], np.empty(len(hi))
+    ranks = np.arange(len(hi)) - (np.cumsum(counts) - (counts + 1) / 2)[unit]
+    ties = np.cumsum((np.diff(values, prepend=np.nan) != 0) | (np.diff(unit, prepend=-1) != 0)) - 1
+    places[by_age], tied = ranks, (np.bincount(ties, ranks) / np.bincount(ties))[ties]
+    both, own, ages = (np.bincount(unit, terms) for terms in (tied * places[by_value], tied**2, ranks**2))
+    return _mean(np.divide(both, np.sqrt(own * ages), out=np.zeros(len(counts)), where=own > 0)[counts >= _MIN_CYCLES])
 
 
 def usefulness(hi: Floats, history: History, limited: bool) -> float:
