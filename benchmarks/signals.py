@@ -41,7 +41,7 @@ def seconds(function):
 
 def main():
     random, rows = np.random.default_rng(0), []
-    for count, length in ((2000, 2500), (200, 8192), (8000, 256)):
+    for count, length in ((2000, 2500), (200, 8192), (8000, 256), (1000, 1001), (16, 65_536)):
         x = random.standard_normal((count, length), np.float32)
         np.testing.assert_allclose(statistics(x), plain_statistics(x), rtol=1e-2, atol=1e-3)
         ours, plain = seconds(lambda x=x: statistics(x)), seconds(lambda x=x: plain_statistics(x))

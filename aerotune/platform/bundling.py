@@ -26,6 +26,7 @@ _PARTS = (
     "kernels/*.py",
     "kernels/cpu/*.py",
     "signals/*.py",
+    "vectors/*.py",
     "data/*.py",
 )
 _PYFUNC = "platform/pyfunc.py"

@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 from numba import njit
-from scipy import fft
 
 from aerotune.arrays import Floats
-from aerotune.signals.windows import cut, hann
+from aerotune.signals.spectral_kurtosis import spectral_kurtosis
+from aerotune.vectors.lanes import REGISTER
+from aerotune.vectors.memory import readable, round_up
 
 _MOMENTS = ("mean", "std", "skewness", "kurtosis")
 _SHAPE = ("peak_to_peak", "rms", "crest_factor", "shape_factor", "impulse_factor", "margin_factor", "energy")
 NAMES = (*_MOMENTS, *_SHAPE, *(f"spectral_kurtosis_{moment}" for moment in _MOMENTS))
 
-_FRAME = 128
-# Spectrograms are made for about this many samples at a time, so that they stay in the CPU's cache.
-_SAMPLES_PER_PASS = 2**14
+# About this many samples are taken at a time, so that they stay in the CPU's cache.
+_SAMPLES_PER_PASS = 2**17
 
 _compiled: Any = njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz", "nnan"})
 
@@ -23,14 +23,11 @@ _compiled: Any = njit(cache=True, error_model="numpy", fastmath={"reassoc", "con
 def statistics(windows: Floats) -> Floats:
     """[windows, 15] from [windows, length]. A ratio with nothing to divide by is 0."""
     count, length = windows.shape
-    frame = min(_FRAME, length // 2)
-    taper, hop = hann(frame), frame - int(0.8 * frame)
     features = np.empty((count, len(NAMES)))
-    per_pass = max(1, _SAMPLES_PER_PASS // length)
+    per_pass = round_up(max(1, _SAMPLES_PER_PASS // length), REGISTER)
     for start in range(0, count, per_pass):
-        some = np.array(windows[start : start + per_pass], dtype=np.float32)
-        spectra = fft.rfft(cut(some, frame, hop) * taper)
-        _describe(some, np.ascontiguousarray(spectra).view(np.float32), features[start : start + per_pass])
+        some = readable(windows[start : start + per_pass])
+        _describe(some, spectral_kurtosis(some), features[start : start + per_pass])
     return features
 
 
@@ -57,10 +54,8 @@ def _moments(values: Any, out: Any) -> None:
 
 
 @_compiled  # type: ignore[untyped-decorator]
-def _describe(windows: Any, spectra: Any, out: Any) -> None:
-    """`spectra` is [windows, frames, 2 * bins], with real and imaginary parts side by side."""
-    length, frames, bins = windows.shape[1], spectra.shape[1], spectra.shape[2] // 2
-    powers, squares, kurtosis = np.empty(bins), np.empty(bins), np.zeros(bins)
+def _describe(windows: Any, kurtosis: Any, out: Any) -> None:
+    length = windows.shape[1]
     for row in range(len(windows)):
         samples = windows[row]
         low, high, size, energy = samples[0], samples[0], 0.0, 0.0
@@ -73,17 +68,4 @@ def _describe(windows: Any, spectra: Any, out: Any) -> None:
         out[row, 4], out[row, 5], out[row, 10] = high - low, rms, energy
         out[row, 6], out[row, 7] = _ratio(high, rms), _ratio(rms, size)
         out[row, 8], out[row, 9] = _ratio(high, size), _ratio(high, size * size)
-
-        for at in range(bins):
-            powers[at] = squares[at] = 0
-        for frame in range(frames):
-            parts = spectra[row, frame]
-            for at in range(bins):
-                power = np.float64(parts[2 * at]) ** 2 + np.float64(parts[2 * at + 1]) ** 2
-                powers[at] += power
-                squares[at] += power * power
-        # The estimate is biased in the two bins at each end, which stay 0.
-        for at in range(2, bins - 2):
-            peakedness = _ratio(frames * squares[at], powers[at] ** 2)
-            kurtosis[at] = (frames + 1) / (frames - 1) * peakedness - 2 if powers[at] > 0 else 0.0
-        _moments(kurtosis, out[row, 11:])
+        _moments(kurtosis[row], out[row, 11:])

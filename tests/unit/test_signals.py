@@ -24,16 +24,26 @@ def moments(values):
     return [values.mean(), values.std(ddof=1), stats.skew(values), stats.kurtosis(values, fisher=False)]
 
 
-@given(SEEDS, st.integers(256, 3000))
+@given(SEEDS, st.one_of(st.integers(32, 255), st.integers(256, 3000)))
 def test_the_fifteen_features(seed, length):
     x = (np.random.default_rng(seed).standard_t(5, length) + 0.3).astype(np.float32).astype(float)
     rms, size = np.sqrt(np.mean(x**2)), np.abs(x).mean()
-    power = signal.spectrogram(x, window="hann", nperseg=128, noverlap=102, detrend=False)[2]
+    frame = min(128, length // 2)
+    power = signal.spectrogram(x, window="hann", nperseg=frame, noverlap=int(0.8 * frame), detrend=False)[2]
     frames = power.shape[1]
     kurtosis = (frames + 1) / (frames - 1) * (power**2).mean(axis=1) / power.mean(axis=1) ** 2 - 2
     kurtosis[:2] = kurtosis[-2:] = 0
     shape = [np.ptp(x), rms, x.max() / rms, rms / size, x.max() / size, x.max() / size**2, (x**2).sum()]
     np.testing.assert_allclose(statistics(x[None])[0], [*moments(x), *shape, *moments(kurtosis)], rtol=1e-3, atol=1e-5)
+
+
+def test_a_window_gets_the_same_features_in_any_company_and_its_kurtosis_in_any_unit():
+    windows = np.random.default_rng(0).standard_normal((37, 700), np.float32)
+    together = statistics(windows)
+    np.testing.assert_array_equal(together[::-1], statistics(windows[::-1]))
+    np.testing.assert_array_equal(together[20:21], statistics(windows[20:21]))
+    for unit in (1e-15, 1e15):
+        np.testing.assert_allclose(statistics(windows * np.float32(unit))[:, 11:], together[:, 11:], atol=1e-3)
 
 
 def test_a_flat_window_has_finite_features():

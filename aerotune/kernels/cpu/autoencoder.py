@@ -7,8 +7,10 @@ gradient, so every product runs over the live rows only. `autoencoder_layout` na
 from typing import Any
 
 from aerotune.kernels.cpu.autoencoder_layout import LATENT, OUTPUT, SHORTCUT, Scratch, Weights
-from aerotune.kernels.cpu.jit import entry_point, piece
-from aerotune.kernels.cpu.lanes import (
+from aerotune.kernels.cpu.optimisers import update
+from aerotune.kernels.optimiser import Optimiser
+from aerotune.vectors.jit import entry_point, piece
+from aerotune.vectors.lanes import (
     LANES,
     REGISTER,
     any_nonzero,
@@ -24,8 +26,6 @@ from aerotune.kernels.cpu.lanes import (
     totals,
     where_positive,
 )
-from aerotune.kernels.cpu.optimisers import update
-from aerotune.kernels.optimiser import Optimiser
 
 
 @piece

@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from aerotune.arrays import Floats, Ints
-from aerotune.kernels.cpu.lanes import LANES
-from aerotune.kernels.cpu.memory import NamedLayout, View, aligned_zeros, round_up
+from aerotune.kernels.cpu.layout import NamedLayout, View
+from aerotune.vectors.lanes import LANES
+from aerotune.vectors.memory import aligned_zeros, round_up
 
 LATENT, OUTPUT, SHORTCUT = 3, 6, 6
 _NAMES = ("encoder.0", "encoder.2", "encoder.4", "decoder.0", "decoder.2", "decoder.4", "shortcut")

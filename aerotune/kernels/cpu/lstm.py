@@ -7,8 +7,11 @@ axes and buffers. Every local that comes from `load` or `fill` is a vector with 
 import math
 from typing import Any
 
-from aerotune.kernels.cpu.jit import entry_point, piece
-from aerotune.kernels.cpu.lanes import (
+from aerotune.kernels.cpu.lstm_layout import CELL, ROWS_PER_UNIT, SLABS_PER_SUM, SQUASHED_CELL, Scratch, Weights
+from aerotune.kernels.cpu.optimisers import update
+from aerotune.kernels.optimiser import Optimiser
+from aerotune.vectors.jit import entry_point, piece
+from aerotune.vectors.lanes import (
     LANES,
     REGISTER,
     add_totals,
@@ -24,9 +27,6 @@ from aerotune.kernels.cpu.lanes import (
     store,
     tanh,
 )
-from aerotune.kernels.cpu.lstm_layout import CELL, ROWS_PER_UNIT, SLABS_PER_SUM, SQUASHED_CELL, Scratch, Weights
-from aerotune.kernels.cpu.optimisers import update
-from aerotune.kernels.optimiser import Optimiser
 
 
 @piece

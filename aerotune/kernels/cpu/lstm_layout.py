@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from aerotune.arrays import Floats
-from aerotune.kernels.cpu.lanes import LANES
-from aerotune.kernels.cpu.memory import NamedLayout, View, aligned_zeros, round_up
+from aerotune.kernels.cpu.layout import NamedLayout, View
+from aerotune.vectors.lanes import LANES
+from aerotune.vectors.memory import aligned_zeros, round_up
 
 # Rows that each unit keeps at each time step: its four gates in PyTorch's order, then these two.
 CELL, SQUASHED_CELL, ROWS_PER_UNIT = 4, 5, 6

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from aerotune.kernels.cpu.jit import piece
 from aerotune.kernels.optimiser import ADAM_MOMENTUM, CLIP_EPSILON, EPSILON, Optimiser
+from aerotune.vectors.jit import piece
 
 _EPSILON = np.float32(EPSILON)
 _ONE = np.float32(1)

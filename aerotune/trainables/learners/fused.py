@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from aerotune.arrays import Ints
-from aerotune.kernels.cpu.memory import NamedLayout
+from aerotune.kernels.cpu.layout import NamedLayout
 from aerotune.kernels.optimiser import Optimiser
 from aerotune.trainables.learners.base import Learner, Lesson, Shape, Trained
 from aerotune.trainables.learners.moments import Moments

@@ -8,9 +8,9 @@ import numpy as np
 from aerotune.arrays import Floats, State
 from aerotune.kernels.cpu import autoencoder
 from aerotune.kernels.cpu.autoencoder_layout import Layout
-from aerotune.kernels.cpu.memory import readable
 from aerotune.trainables.learners.base import Lesson, Shape
 from aerotune.trainables.learners.fused import Epoch, FusedLearner
+from aerotune.vectors.memory import readable
 
 _ENCODING_BATCH = 64
 

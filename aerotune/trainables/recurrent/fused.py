@@ -7,12 +7,12 @@ import numpy as np
 
 from aerotune.arrays import Floats, State
 from aerotune.kernels.cpu import lstm
-from aerotune.kernels.cpu.lanes import LANES
 from aerotune.kernels.cpu.lstm_layout import Layout
-from aerotune.kernels.cpu.memory import readable
 from aerotune.trainables.learners.base import Lesson, Shape
 from aerotune.trainables.learners.fused import Epoch, FusedLearner
 from aerotune.trainables.recurrent.settings import NetworkParams
+from aerotune.vectors.lanes import LANES
+from aerotune.vectors.memory import readable
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
-"""How the kernels are compiled."""
+"""How vector code is compiled."""
 
+import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
 
-from aerotune.hashing import source_digest
+from aerotune.hashing import PACKAGE, source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,6 +22,7 @@ def piece(function: Function) -> Function:
 
 def entry_point(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
-    # Numba notices a change to the function's own file only, so the cache entry is named after them all.
-    function.__qualname__ += f"_{source_digest(Path(__file__).parents[1])}"
+    # Numba notices a change to the function's own file only, so the cache entry is named after all that it may call.
+    folders = Path(__file__).parent, PACKAGE / Path(inspect.getfile(function)).relative_to(PACKAGE).parts[0]
+    function.__qualname__ += "".join(f"_{source_digest(folder)}" for folder in folders)
     return cast(Function, njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
