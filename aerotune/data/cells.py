@@ -63,9 +63,9 @@ def among(column: Any, wanted: Sequence[str]) -> Flags:
         found = np.asarray(column.cast(pa.float64(), safe=False))
         # A float32 column holds -999.9 only as nearly as it can.
         precision = np.float32 if pa.types.is_float32(column.type) else np.float64
-        matches: Flags = np.isin(found, [precision(key) for key in keys if isinstance(key, float)]) | (
-            np.isnan(found) & ("" in keys)
-        )
+        matches: Flags = np.isnan(found) if "" in keys else np.zeros(len(found), bool)
+        for number in (key for key in keys if isinstance(key, float)):
+            matches |= found == float(precision(number))
         return matches
     values, picks = _distinct(column)
     flags: Flags = np.array([key(value) in keys for value in values])[picks]

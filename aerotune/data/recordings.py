@@ -11,7 +11,7 @@ from aerotune.arrays import Floats
 from aerotune.data.rows import Rows
 from aerotune.errors import InputError
 
-BLOCK_BYTES = 16 * 2**20
+BLOCK_BYTES, JOINED_BLOCK_BYTES = 16 * 2**20, 128 * 2**20
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Block:
     shaft_rates: Floats  # [recordings], turns per sample; NaN where unknown
 
 
-def blocks_of(recordings: Iterable[tuple[Floats, float]]) -> Iterator[Block]:
+def blocks_of(recordings: Iterable[tuple[Floats, float]], most_bytes: int = BLOCK_BYTES) -> Iterator[Block]:
     """Stack neighbours of equal shape, each given with its shaft rate. The order is kept."""
     pending: list[tuple[Floats, float]] = []
 
@@ -73,9 +73,14 @@ def blocks_of(recordings: Iterable[tuple[Floats, float]]) -> Iterator[Block]:
         return Block(np.stack([values for values, _ in pending]), np.array([rate for _, rate in pending]))
 
     for values, shaft_rate in recordings:
-        if pending and (values.shape != pending[0][0].shape or len(pending) * values.nbytes >= BLOCK_BYTES):
+        if pending and (values.shape != pending[0][0].shape or len(pending) * values.nbytes >= most_bytes):
             yield stacked()
             pending = []
         pending.append((values, shaft_rate))
     if pending:
         yield stacked()
+
+
+def joined(blocks: Iterable[Block]) -> Iterator[Block]:
+    recordings = (pair for block in blocks for pair in zip(block.values, block.shaft_rates, strict=True))
+    return blocks_of(recordings, JOINED_BLOCK_BYTES)

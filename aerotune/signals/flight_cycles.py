@@ -7,7 +7,6 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +47,7 @@ def _entries(flights: Iterable[Flight], reading: FleetReading) -> list[Entry]:
             if key in flight.columns
         }
         for engine, described in describe_flight(flight, reading).items():
-            entries.append({"flight": flight.name, "engine": engine, "facts": facts} | asdict(described))
+            entries.append({"flight": flight.name, "engine": engine, "facts": facts} | vars(described))
     return entries
 
 

@@ -63,7 +63,7 @@ def _holds(test: Test, column: Any, place: cells.Place, no_readings: tuple[str, 
 
 def describe_flight(flight: Flight, reading: FleetReading) -> dict[str, EngineFlight]:
     """Each engine's cycle."""
-    tested: dict[tuple[str, str], Flags] = {}  # engines share most of their conditions
+    tested: dict[tuple[str, str, str], Flags] = {}  # engines share most of their conditions
 
     def place(key: str) -> cells.Place:
         return lambda sample: f"{flight.place(sample)}, '{key}'"
@@ -77,11 +77,12 @@ def describe_flight(flight: Flight, reading: FleetReading) -> dict[str, EngineFl
         reason = "" if kept.any() else f"no reading of '{clock}'"
         for name, test in reading.conditions.items():
             key = column_key(reading.column_of(test.column or name, engine))
-            if (name, key) not in tested:
-                tested[name, key] = np.append(
-                    _holds(test, flight.columns[key], place(key), reading.no_readings(name, key)), False
-                )
-            kept &= tested[name, key][flight.samples(key, clock)]
+            # In a table, every column has the same rows.
+            known = name, key, clock if flight.seconds is None else ""
+            if known not in tested:
+                holds = _holds(test, flight.columns[key], place(key), reading.no_readings(name, key))
+                tested[known] = np.append(holds, False)[flight.samples(key, clock)]
+            kept &= tested[known]
             if not reason and not kept.any():
                 reason = f"no row is left after the condition '{name}'"
         if reason:

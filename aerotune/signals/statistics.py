@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from aerotune.arrays import Floats
 from aerotune.signals.spectral_kurtosis import spectral_kurtosis
+from aerotune.vectors.jit import loops
 from aerotune.vectors.lanes import REGISTER
 from aerotune.vectors.memory import readable, round_up
 
@@ -16,8 +16,6 @@ NAMES = (*_MOMENTS, *_SHAPE, *(f"spectral_kurtosis_{moment}" for moment in _MOME
 
 # About this many samples are taken at a time, so that they stay in the CPU's cache.
 _SAMPLES_PER_PASS = 2**17
-
-_compiled: Any = njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz", "nnan"})
 
 
 def statistics(windows: Floats) -> Floats:
@@ -31,12 +29,12 @@ def statistics(windows: Floats) -> Floats:
     return features
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@loops
 def _ratio(above: float, below: float) -> float:
     return above / below if below > 0 else 0.0
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@loops
 def _moments(values: Any, out: Any) -> None:
     """Mean, sample deviation, and the biased skewness and kurtosis, as MATLAB defines them."""
     count, total = len(values), 0.0
@@ -53,7 +51,7 @@ def _moments(values: Any, out: Any) -> None:
     out[2], out[3] = (_ratio(third / count, (second / count) ** 1.5), _ratio(fourth / count, (second / count) ** 2))
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@loops
 def _describe(windows: Any, kurtosis: Any, out: Any) -> None:
     length = windows.shape[1]
     for row in range(len(windows)):

@@ -26,3 +26,9 @@ def entry_point(function: Function) -> Function:
     folders = Path(__file__).parent, PACKAGE / Path(inspect.getfile(function)).relative_to(PACKAGE).parts[0]
     function.__qualname__ += "".join(f"_{source_digest(folder)}" for folder in folders)
     return cast(Function, njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+
+
+def loops(function: Function) -> Function:
+    """Compile plain loops, whose sums may be reordered and vectorised, and cache them on disk."""
+    fast = {"reassoc", "contract", "nsz", "nnan"}
+    return cast(Function, njit(cache=True, error_model="numpy", fastmath=fast)(function))

@@ -14,6 +14,8 @@ from aerotune.signals.reconstruction import reconstruct, retention
 from aerotune.signals.spectra import envelope_orders, log_spectrum, telling_harmonics
 from aerotune.signals.statistics import statistics
 from aerotune.signals.windows import cut, smooth
+from benchmarks.plain import denoising as plain_denoising
+from benchmarks.plain import outliers as plain_outliers
 
 SEEDS = st.integers(0, 10**6)
 # The example that GNU Octave's `isoutlier` is tested on.
@@ -127,8 +129,8 @@ def test_denoising_nears_the_truth_and_leaves_short_series():
     ],
 )
 def test_outlier_bounds_match_reference_values(detector, bounds, flagged):
-    np.testing.assert_allclose(np.ravel(outliers.BOUNDS[detector](SAMPLE)), bounds, atol=1e-8)
-    assert SAMPLE[outliers.flag(SAMPLE, detector), 0].tolist() == flagged
+    np.testing.assert_allclose(np.ravel(outliers.Table(SAMPLE).bounds[detector]), bounds, atol=1e-8)
+    assert SAMPLE[outliers.Table(SAMPLE).flag(detector), 0].tolist() == flagged
 
 
 @given(SEEDS)
@@ -137,11 +139,26 @@ def test_distance_detectors_match_scipy(seed):
     squared = (
         spatial.distance.cdist(table, [table.mean(axis=0)], "mahalanobis", VI=np.linalg.inv(np.cov(table.T)))[:, 0] ** 2
     )
-    assert (outliers.flag(table, "mahalanobis") == (squared > stats.chi2.isf(2 * stats.norm.sf(3), 4))).all()
+    assert (outliers.Table(table).flag("mahalanobis") == (squared > stats.chi2.isf(2 * stats.norm.sf(3), 4))).all()
     for detector, power in (("euclidean", 2), ("minkowski", 3)):
         distances = spatial.distance.cdist(stats.zscore(table, ddof=1), np.zeros((1, 4)), "minkowski", p=power)[:, 0]
-        assert (outliers.flag(table, detector) == (stats.zscore(distances, ddof=1) > 3)).all()
+        assert (outliers.Table(table).flag(detector) == (stats.zscore(distances, ddof=1) > 3)).all()
     assert outliers.find_outliers(table, ["median", "quartiles"], 0.1).sum() <= 8
+
+
+@given(SEEDS, st.integers(10, 200), st.sampled_from([1, 3, 30]), st.sampled_from([0, 1e12]))
+def test_column_bounds_match_plain_numpy(seed, rows, tails, spike):
+    table = np.random.default_rng(seed).standard_t(tails, (rows, 4)) + 100
+    table[0, 1], table[:, 2], table[:, 3] = table[0, 1] + spike, 7, table[:, 3].round()
+    for detector, bounds in outliers.Table(table).bounds.items():
+        np.testing.assert_allclose(bounds, plain_outliers.BOUNDS[detector](table), rtol=1e-9, err_msg=detector)
+
+
+@given(SEEDS, st.integers(14, 600), st.sampled_from([0.5, 2, 30]))
+def test_denoising_matches_bisection_in_plain_numpy(seed, length, tails):
+    series = np.random.default_rng(seed).standard_t(tails, (4, length)).clip(-1e6, 1e6)
+    series[1], series[2], series[3] = series[1].cumsum(), 3, series[3].round()
+    np.testing.assert_allclose(denoising.denoise(series), plain_denoising.denoise(series), rtol=1e-6, atol=1e-5)
 
 
 def test_gap_statistic_matches_an_independent_one():

@@ -9,7 +9,7 @@ import numpy as np
 
 from aerotune.arrays import Floats, Ints, State
 from aerotune.data.dataset import Dataset, open_recordings, require_classes, survey
-from aerotune.data.recordings import BLOCK_BYTES, Block, Recordings
+from aerotune.data.recordings import BLOCK_BYTES, JOINED_BLOCK_BYTES, Block, Recordings
 from aerotune.data.spec import DataSpec, SplitSpec
 from aerotune.data.splits import make_split
 from aerotune.data.text import spelling_key
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from aerotune.cluster.client import PoolClient
 
 _SMALLEST_CHUNK_BYTES = 4 * 2**20
+_RECORDINGS_IN_A_CHUNK = 512
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,9 @@ class ClassificationTask(Task):
         """A few chunks for small data, and chunks of bounded size for large, whatever the machine."""
         dataset, rate = self.population, self.problem.sample_rate
         sizes = 4 * self.problem.channels * dataset.lengths[rows]
-        target = int(np.clip(sizes.sum() // 4 + 1, _SMALLEST_CHUNK_BYTES, BLOCK_BYTES))
+        # Dense compression draws its matrix for each chunk, which takes as long as applying it to 200 recordings.
+        largest = np.clip(_RECORDINGS_IN_A_CHUNK * np.median(sizes), BLOCK_BYTES, JOINED_BLOCK_BYTES)
+        target = int(np.clip(sizes.sum() // 4 + 1, _SMALLEST_CHUNK_BYTES, largest))
 
         def chunk(own: Ints) -> Chunk:
             return Chunk(own, Recipe(digest(dataset.content(own), rate)), lambda: list(dataset.blocks(own, rate)))

@@ -56,6 +56,8 @@ class Dense(Extractor):
     seed: int
 
     scales_signal = True
+    # The matrix is too large to keep, so every call draws it again.
+    joins_blocks = True
 
     @property
     def samples_needed(self) -> int:

@@ -19,6 +19,8 @@ class Extractor(ABC):
 
     # Whether the features are much smaller than the signal, and so worth keeping on disk.
     keep: ClassVar[bool] = False
+    # Whether a call costs so much, whatever it is given, that neighbouring blocks are better joined.
+    joins_blocks: ClassVar[bool] = False
 
     @property
     def scales_signal(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aerotune.arrays import Floats, Ints, State
-from aerotune.data.recordings import Block
+from aerotune.data.recordings import Block, joined
 from aerotune.trainables.contract import Development
 from aerotune.trainables.learners.base import Shape
 from aerotune.trainables.preparation.cleaning import OutlierRule, screen
@@ -44,11 +44,22 @@ class Preparation:
     def samples_needed(self) -> int:
         return max(extractor.samples_needed for extractor in self.extractors)
 
+    @property
+    def joins_blocks(self) -> bool:
+        return any(extractor.joins_blocks for extractor in self.extractors)
+
     def recipe(self, data: Development, partition: int) -> Recipe:
         """The recipe for a partition's `Prepared`. Features are shared with every preparation that has them."""
         signal_range = data.signal_ranges[partition]
         features = (
-            recipe(_extract, each, signal_range if each.scales_signal else (), needs=(chunk,), keep=each.keep)
+            recipe(
+                _extract,
+                each,
+                signal_range if each.scales_signal else (),
+                self.joins_blocks,
+                needs=(chunk,),
+                keep=each.keep,
+            )
             for chunk in data.chunks
             for each in self.extractors
         )
@@ -56,6 +67,7 @@ class Preparation:
 
     def features(self, blocks: Iterable[Block], signal_range: SignalRange) -> Series:
         """The unscaled features of raw recordings."""
+        blocks = joined(blocks) if self.joins_blocks else blocks
         return self.series([extractor(block, signal_range) for extractor in self.extractors] for block in blocks)
 
     def signal_range(self, state: State) -> SignalRange:
@@ -63,7 +75,7 @@ class Preparation:
         return tuple(map(tuple, state["signal_range"])) if any(each.scales_signal for each in self.extractors) else ()
 
     def series(self, extracted: Iterable[Sequence[Floats]]) -> Series:
-        def joined(parts: Sequence[Floats]) -> Floats:
+        def side_by_side(parts: Sequence[Floats]) -> Floats:
             features = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=3)
             if not self.denoise:
                 return features
@@ -71,7 +83,7 @@ class Preparation:
 
             return denoise(features, axis=2)
 
-        return Series.of(map(joined, extracted), self.channels_as_rows)
+        return Series.of(map(side_by_side, extracted), self.channels_as_rows)
 
     def arranged(self, series: Series, state: State) -> Runs:
         steps = int(state["shape"][0])
@@ -79,7 +91,8 @@ class Preparation:
         return scaled.runs(steps, max(1, round(steps * (1 - self.sequence_overlap))))
 
 
-def _extract(extractor: Extractor, signal_range: SignalRange, blocks: list[Block]) -> State:
+def _extract(extractor: Extractor, signal_range: SignalRange, join: bool, blocks: Iterable[Block]) -> State:
+    blocks = joined(blocks) if join else blocks
     return {str(number): extractor(block, signal_range) for number, block in enumerate(blocks)}
 
 

@@ -1,0 +1,1 @@
+"""Preparation in vectorised NumPy and SciPy alone: the peers of the compiled code, and what it is tested against."""
