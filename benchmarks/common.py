@@ -12,6 +12,8 @@ from pathlib import Path
 import psutil
 import yaml
 
+CORES = len(os.sched_getaffinity(0))
+
 
 def real_data(name):
     """A data set under AEROTUNE_DATA, or None."""

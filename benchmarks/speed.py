@@ -5,7 +5,6 @@ aerotune's pace is the extra wall time of a longer command, so it includes the s
 
 import itertools
 import json
-import os
 import subprocess
 import sys
 import time
@@ -14,21 +13,24 @@ import numpy as np
 import pandas as pd
 
 from aerotune.platform.record import Record
-from benchmarks.common import sweep, workspace
+from benchmarks.common import CORES, sweep, workspace
 from benchmarks.tables import print_table
 
-CORES = len(os.sched_getaffinity(0))
 LEARNING_RATES = (1e-3, 3e-2)
 RWI = {"hidden": 10, "batch_size": 64, "rounds": 4, "folds": 3, "epochs": 5}
 ENSEMBLE = {"hidden": 32, "batch_size": 64, "members": 5, "epochs": 5}
+RDAE = {"hidden": 60, "batch_size": 64, "rounds": 12, "epochs": 10}
 MIXED = {"hidden": [10, 16, 32], "batch_size": [32, 64]}
 # Each work's method, settings, choices, training data [rows, steps, features], and trials for the peers and for us.
 WORKS = {
     "yardstick": ("rwi-lstm", RWI, {}, [(4800, 8, 15)], 8, 160),
     "paper-size": ("rwi-lstm", RWI | {"rounds": 40}, {}, [(16_251, 8, 15)], 2, 8),
     "mixed": ("rwi-lstm", RWI, MIXED, [(4800, steps, 15) for steps in (1, 2, 4, 8)], 3, 48),
-    "rdae": ("rdae", {"hidden": 60, "batch_size": 64, "rounds": 12, "epochs": 10}, {}, [(1484, 16)], 4, 64),
-    "bilstm": ("bilstm", ENSEMBLE, {}, [(2560, 50, 16)], 3, 16),
+    "rdae": ("rdae", RDAE, {}, [(1484, 16)], 8, 320),
+    # A short sweep has fewer trials in flight, so fewer steps share each round trip.
+    "rdae-short": ("rdae", RDAE, {}, [(1484, 16)], 8, 64),
+    "bilstm": ("bilstm", ENSEMBLE, {}, [(2560, 50, 16)], 5, 48),
+    "tiny": ("rwi-lstm", RWI | {"hidden": 2, "batch_size": 4, "rounds": 1, "epochs": 1}, {}, [(96, 2, 1)], 24, 160),
     "128-units": ("bilstm", ENSEMBLE | {"hidden": 128, "members": 2, "epochs": 2}, {}, [(1280, 96, 128)], 2, 4),
 }
 

@@ -23,7 +23,7 @@ _START_SECONDS, _STEP_SECONDS = 10, 0.02
 _NEW_PREPARATIONS = 0.4
 
 
-class _Rehearsal:
+class InProcessPool:
     """Stands in for the pool, in this process."""
 
     def __init__(self) -> None:
@@ -65,7 +65,7 @@ def _thinned(task: Task) -> Task:
 
 def estimate(sweep: Sweep) -> dict[str, Any]:
     """Seconds on this machine's cores, and bytes in aerotune's home. Or else why the step failed."""
-    params, method, pool = typical_values(sweep.method, sweep.space), sweep.method, _Rehearsal()
+    params, method, pool = typical_values(sweep.method, sweep.space), sweep.method, InProcessPool()
     task, epochs = _thinned(sweep.task), int(params.get("epochs") or 1)
     data, brief = task.development(0, sweep.metric), params | ({"epochs": 1} if "epochs" in params else {})
     pool.provide(data.source, lambda: data)
