@@ -22,7 +22,7 @@ lint: .venv/development
 	$(BIN)/lint-imports
 
 bench: .venv/development
-	for study in speed time_to_score signals shares gpu scale serving scores indicators comparisons; do $(BIN)/python -m benchmarks.$$study || exit; done
+	for study in speed time_to_score signals shares gpu gpu_host scale serving scores indicators comparisons; do $(BIN)/python -m benchmarks.$$study || exit; done
 
 # Without a GPU, look for torch's small CPU build: among local wheels, and then on PyTorch's own index.
 .venv/torch:

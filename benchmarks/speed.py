@@ -35,7 +35,7 @@ WORKS = {
 }
 
 
-def _write_data(folder, method, shape):
+def write_data(folder, method, shape):
     """Simulated classes that overlap, so that the learning rate matters. Returns the sweep file's `data`."""
     random, (rows, *rest) = np.random.default_rng(0), shape
     split = np.repeat(["train", "validation", "test"], [rows, rows // 4, rows // 4])
@@ -108,7 +108,7 @@ def measure(name):
     found = {}
     for shape in shapes:
         with workspace() as folder:
-            data = _write_data(folder, method, shape)
+            data = write_data(folder, method, shape)
             found.setdefault("aerotune", []).append(_ours(folder, data, method, params, choices, trials))
             for peer in ("tuned", "stock") if name == "yardstick" else ("tuned",):
                 count = CORES * (3 if peer == "stock" else waves * (2 if choices else 1))
