@@ -4,9 +4,11 @@ import json
 import os
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from tests.helpers import assert_mirrored, cli, sequences, sweep_file, trials_of
+from aerotune.arrays import from_bytes
+from tests.helpers import assert_mirrored, cli, record, sequences, sweep_file, trials_of
 
 pytest.importorskip("triton")
 ONE_GPU = {"RAY_OVERRIDE_RESOURCES": '{"GPU": 1}'}
@@ -39,3 +41,17 @@ def test_a_gpu_sweep_matches_the_cpus_and_says_when_it_has_no_kernel(tmp_path):
         for found, expected in zip(trials_of(name), trials_of("cpu"), strict=True):
             assert (found.params, found.optimizer_steps) == (expected.params, expected.optimizer_steps)
             np.testing.assert_allclose(found.values, expected.values, atol=1e-7)
+
+
+def test_an_autoencoder_goes_from_round_to_round_on_the_kernel(tmp_path):
+    age = np.arange(90) % 15
+    x = age[:, None] + np.random.default_rng(0).normal(size=(90, 3))
+    pd.DataFrame(x, columns=list("abc")).assign(unit=np.arange(90) // 15, cycle=age).to_csv(
+        tmp_path / "c.csv", index=False
+    )
+    data = {"kind": "cycles", "path": "c.csv", "group": "unit", "order": "cycle"}
+    file = sweep_file(tmp_path, method="rdae", data=data, params={"hidden": 4, "epochs": 1}, search={"trials": 1})
+    cli("run", file, env=os.environ | ONE_GPU)
+    with record("sweep") as opened:
+        # Lightning would have stored its optimiser under another name.
+        assert from_bytes(opened.state(0, 2))["0/learner/working/steps"] == 2

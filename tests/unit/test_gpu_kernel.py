@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -25,8 +24,8 @@ from aerotune.trainables.indicators.fits import IndicatorFit, PreparedCycles
 from aerotune.trainables.indicators.fleet import FleetProblem, History
 from aerotune.trainables.rdae.method import AutoencoderLearner, RdaeParams
 from aerotune.trainables.recipes import Failure, Recipe
+from tests.helpers import ROOT
 
-ROOT = Path(__file__).parents[2]
 WIDTHS = st.one_of(st.integers(1, 5), st.integers(30, 36))
 NETWORKS = st.one_of(
     st.builds(Lstm, st.integers(1, 3), WIDTHS, WIDTHS, st.integers(2, 4), st.integers(1, 2), st.booleans()),
@@ -157,6 +156,7 @@ def indicator_job(start=None, **params):
     return IndicatorFit(learner, Recipe("cycles"), 0, 1, start or {}), [cycles]
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_pack_gives_the_cpu_kernels_results_and_a_failure_stays_its_own():
     job, values = indicator_job()
     expected = job.run(*values, device="cpu")

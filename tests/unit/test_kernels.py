@@ -1,5 +1,9 @@
 """The fused kernels against their LightningModules under torch.optim."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -13,6 +17,8 @@ from aerotune.trainables.rdae.method import AutoencoderLearner, RdaeParams
 from aerotune.trainables.recurrent.architecture import Architecture
 from aerotune.trainables.recurrent.learner import RecurrentLearner
 from aerotune.trainables.recurrent.settings import NetworkParams
+from aerotune.vectors.lanes import REGISTER
+from tests.helpers import ROOT
 
 TRAINING = st.fixed_dictionaries(
     {
@@ -156,3 +162,28 @@ def test_a_trial_keeps_its_optimiser_when_it_changes_engine(optimizer, engines):
         return state["head.weight"]
 
     np.testing.assert_allclose(after(*engines), after("fused", "fused"), atol=1e-5)
+
+
+@pytest.mark.skipif(REGISTER == 8, reason="the other tests already run on narrow vectors")
+def test_narrow_vectors_match_too(tmp_path):
+    """Without AVX-512 the kernels have half the lanes, and another layout."""
+    avx2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma", "NUMBA_CACHE_DIR": str(tmp_path)}
+    chosen = [
+        "-k",
+        "gradients_match or any_company or fifteen",
+        "tests/unit/test_kernels.py",
+        "tests/unit/test_signals.py",
+    ]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        "--basetemp",
+        tmp_path / "inner",
+        *chosen,
+    ]
+    ran = subprocess.run(command, env=os.environ | avx2, cwd=ROOT, capture_output=True, text=True)
+    assert ran.returncode == 0 and "4 passed" in ran.stdout, ran.stdout

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -24,9 +25,10 @@ LARGEST_FIT_BYTES = 2**31
 _FEWEST_ASKED_TOGETHER = 64
 
 
+@cache
 def memory_share() -> int:
-    """The bytes for one launch. As many again may hold examples, and the rest is left to other models."""
-    return 2**30 if DEVICE == "cpu" else int(torch.cuda.get_device_properties(0).total_memory) // 4
+    """The bytes for one launch, from what was free at first. As many again may hold examples."""
+    return 2**30 if DEVICE == "cpu" else int(torch.cuda.mem_get_info()[0]) // 4
 
 
 class Resident(NamedTuple):
