@@ -77,7 +77,7 @@ class ClassificationTask(Task):
         """A few chunks for small data, and chunks of bounded size for large, whatever the machine."""
         dataset, rate = self.population, self.problem.sample_rate
         sizes = 4 * self.problem.channels * dataset.lengths[rows]
-        # Dense compression draws its matrix for each chunk, which takes as long as applying it to 200 recordings.
+        # Dense compression draws its matrix for each chunk, which costs as much as applying it to many recordings.
         largest = np.clip(_RECORDINGS_IN_A_CHUNK * np.median(sizes), BLOCK_BYTES, JOINED_BLOCK_BYTES)
         target = int(np.clip(sizes.sum() // 4 + 1, _SMALLEST_CHUNK_BYTES, largest))
 
