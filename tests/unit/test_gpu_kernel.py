@@ -172,6 +172,15 @@ def test_a_pack_gives_the_cpu_kernels_results_and_a_failure_stays_its_own():
         np.testing.assert_allclose(found.validation, wanted.validation, atol=1e-3)
 
 
+def test_a_learner_may_change_its_examples_in_place():
+    job, [cycles] = indicator_job()
+    cycles.train.flags.writeable = cycles.validation.flags.writeable = False
+    x, _, queries = job.examples([cycles])
+    for values in (x, *queries):
+        values += 1
+    np.testing.assert_array_equal(queries[0], cycles.train + 1)
+
+
 def test_a_kernel_that_miscomputes_is_reported_and_left_unused(monkeypatch):
     rates = launch._rates
     monkeypatch.setattr(launch, "_rates", lambda fit: [1.02 * rates(fit)[0], *rates(fit)[1:]])

@@ -62,7 +62,9 @@ class IndicatorFit(TrainingJob):
 
     def examples(self, values: Sequence[Any]) -> Examples:
         [cycles] = values
-        return Examples(cycles.train, np.zeros(len(cycles.train), int), [cycles.train, cycles.validation])
+        # Copies, since the shared arrays are read-only and a user's learner may work in place.
+        queries = [cycles.train.copy(), cycles.validation.copy()]
+        return Examples(cycles.train.copy(), np.zeros(len(cycles.train), int), queries)
 
     def result(
         self, values: Sequence[Any], trained: Trained, answers: Sequence[Floats], seconds: float
