@@ -100,9 +100,9 @@ class Worker:
             self._kernel_problems = [f"it cannot be imported ({error})"]
             return [None] * len(jobs)
         self._gpu_packs = self._gpu_packs or GpuPacks()
-        self._kernel_problems = self._gpu_packs.problems
         pack = [(job, self._values(needs)) for job, needs in jobs]
         results = iter(self._gpu_packs.run([(job, values) for job, values in pack if not isinstance(values, Lost)]))
+        self._kernel_problems = self._gpu_packs.problems
         return [values if isinstance(values, Lost) else next(results) for _, values in pack]
 
     def _attempt(self, job: Any, needs: list[Shared]) -> Any:

@@ -6,7 +6,8 @@ gradient, so every product runs over the live rows only. `autoencoder_layout` na
 
 from typing import Any
 
-from aerotune.kernels.cpu.autoencoder_layout import LATENT, OUTPUT, SHORTCUT, Scratch, Weights
+from aerotune.kernels.autoencoder_layers import LATENT, OUTPUT, SHORTCUT
+from aerotune.kernels.cpu.autoencoder_layout import Scratch, Weights
 from aerotune.kernels.cpu.optimisers import update
 from aerotune.kernels.optimiser import Optimiser
 from aerotune.vectors.jit import entry_point, piece

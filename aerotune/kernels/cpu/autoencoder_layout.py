@@ -1,7 +1,6 @@
 """How the fused autoencoder lays out its weights and scratch memory.
 
-Layers 0 to 2 encode, 3 to 5 decode, and 6 is the shortcut. A layer's values are [1 + units, samples]. Row 0 holds
-ones, so a bias is row 0 of the next layer's weights.
+A layer's values are [1 + units, samples]. Row 0 holds ones, so a bias is row 0 of the next layer's weights.
 """
 
 import math
@@ -13,12 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from aerotune.arrays import Floats, Ints
+from aerotune.kernels.autoencoder_layers import AutoencoderLayers
 from aerotune.kernels.cpu.layout import NamedLayout, View
 from aerotune.vectors.lanes import LANES
 from aerotune.vectors.memory import aligned_zeros, round_up
-
-LATENT, OUTPUT, SHORTCUT = 3, 6, 6
-_NAMES = ("encoder.0", "encoder.2", "encoder.4", "decoder.0", "decoder.2", "decoder.4", "shortcut")
 
 
 class Weights(NamedTuple):
@@ -37,30 +34,16 @@ class Scratch(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout(NamedLayout[Weights]):
-    features: int
-    hidden: int
-    shortcut: bool
-
-    @property
-    def widths(self) -> tuple[int, ...]:
-        return self.features, self.hidden, self.hidden, 1, self.hidden, self.hidden, self.features
-
-    @property
-    def sizes(self) -> list[tuple[int, int]]:
-        """Each layer's inputs and outputs."""
-        return [*pairwise(self.widths), (self.features, 1)]
-
+class Layout(AutoencoderLayers, NamedLayout[Weights]):
     def zeros(self) -> Weights:
-        shapes = [(1 + inputs, round_up(outputs, 4)) for inputs, outputs in self.sizes]
+        shapes = [(1 + inputs, round_up(outputs, 4)) for inputs, outputs in self.layer_sizes]
         starts = [*accumulate(map(math.prod, shapes), initial=0)]
         flat = aligned_zeros(starts[-1])
         spans = zip(pairwise(starts), shapes, strict=True)
         return Weights(flat, tuple(flat[start:end].reshape(shape) for (start, end), shape in spans))
 
     def views(self, weights: Weights) -> Iterator[View]:
-        count = len(_NAMES) - (not self.shortcut)
-        for name, layer, (inputs, outputs) in zip(_NAMES[:count], weights.layers, self.sizes, strict=False):
+        for name, layer, (inputs, outputs) in zip(self.names, weights.layers, self.layer_sizes, strict=False):
             yield f"{name}.weight", layer[1:, :outputs].T, (outputs, inputs)
             yield f"{name}.bias", layer[0, :outputs], (outputs,)
 

@@ -5,18 +5,17 @@ widest layer + 1]. Tables 0 to 5 hold each layer's input, with a one after it fo
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import triton.language as tl
 
+from aerotune.kernels.autoencoder_layers import LATENT, OUTPUT, AutoencoderLayers
 from aerotune.kernels.gpu.blocks import BLOCK, cells_of, jit, only_if, product
 from aerotune.kernels.gpu.network import Layer, Network
 
-_LATENT, _OUTPUT = tl.constexpr(3), tl.constexpr(6)
+_LATENT, _OUTPUT = tl.constexpr(LATENT), tl.constexpr(OUTPUT)
 # The other tables: the latest product, the loss's gradient, the shortcut's output, and the latent before its sigmoid.
 _RAW, _SLOPES, _SKIPPED, _LOGITS = tl.constexpr(6), tl.constexpr(7), tl.constexpr(8), tl.constexpr(9)
 _TABLES = 10
-_NAMES = ("encoder.0", "encoder.2", "encoder.4", "decoder.0", "decoder.2", "decoder.4", "shortcut")
 
 
 @jit
@@ -128,11 +127,7 @@ def _answer(
 
 
 @dataclass(frozen=True)
-class Autoencoder(Network):
-    features: int
-    hidden: int
-    shortcut: bool
-
+class Autoencoder(AutoencoderLayers, Network):
     learn, answer = _learn, _answer
 
     @property
@@ -142,11 +137,9 @@ class Autoencoder(Network):
 
     @property
     def layers(self) -> list[Layer]:
-        widths = self.features, self.hidden, self.hidden, 1, self.hidden, self.hidden, self.features
-        sizes = [*pairwise(widths), *[(self.features, 1)] * self.shortcut]
         return [
             Layer(outputs, {f"{name}.weight": inputs}, (f"{name}.bias",))
-            for name, (inputs, outputs) in zip(_NAMES, sizes, strict=False)
+            for name, (inputs, outputs) in zip(self.names, self.layer_sizes, strict=False)
         ]
 
     @property

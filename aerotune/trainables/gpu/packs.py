@@ -32,13 +32,15 @@ class _Ready(NamedTuple):
 
 
 class GpuPacks:
-    """`problems` says why a kernel is not used, once its check has failed."""
-
     def __init__(self) -> None:
-        self.problems: list[str] = []
-        self._sound: dict[type[Network], bool] = {}
+        self._mismatches: dict[type[Network], str | None] = {}
         self._resident: Recent[_Examples] | None = None
         self._networks: Recent[Network] = Recent(_MOST_RESIDENT, 256 * 2**20)
+
+    @property
+    def problems(self) -> list[str]:
+        """Why a kernel is not used, for each whose check has failed."""
+        return [problem for problem in self._mismatches.values() if problem]
 
     def run(self, pack: Sequence[tuple[TrainingJob, Sequence[Any]]]) -> list[Any]:
         """Each job's result or `Failure`, or None for a job that the kernel does not take."""
@@ -79,11 +81,9 @@ class GpuPacks:
         return (fit, examples.query_ends) if fit.nbytes <= launch.LARGEST_FIT_BYTES else None
 
     def _is_sound(self, kind: type[Network]) -> bool:
-        if kind not in self._sound:
-            problem = mismatch(kind)
-            self._sound[kind] = problem is None
-            self.problems += [problem] if problem else []
-        return self._sound[kind]
+        if kind not in self._mismatches:
+            self._mismatches[kind] = mismatch(kind)
+        return self._mismatches[kind] is None
 
 
 def _uploaded(job: TrainingJob, values: Sequence[Any]) -> tuple[_Examples, int]:

@@ -14,6 +14,7 @@ from aerotune.kernels.gpu.network import Network
 from aerotune.kernels.optimiser import Optimiser
 from aerotune.kernels.schedule import epoch_orders
 from aerotune.trainables.learners.base import Shape
+from aerotune.trainables.learners.torch_training import restore, weights_of
 from aerotune.trainables.rdae.module import Autoencoder
 from aerotune.trainables.recurrent.architecture import Architecture
 from aerotune.trainables.recurrent.module import RecurrentClassifier
@@ -41,6 +42,11 @@ def module_of(network: Any, optimiser: Optimiser) -> Any:
     return RecurrentClassifier(Architecture(directions=network.directions), params, shape)
 
 
+def _restored(network: Network, optimiser: Optimiser, seed: int, weights: State) -> Any:
+    # The network knows its own shape.
+    return restore(lambda _: module_of(network, optimiser), Shape(0, 0, 0), seed, weights)
+
+
 def generated_fit(
     network: Any, optimiser: Optimiser, batch_size: int, examples: int, epochs: int, seed: int = 0
 ) -> launch.Fit:
@@ -49,17 +55,13 @@ def generated_fit(
     each = (network.steps, network.features) if isinstance(network, Lstm) else (network.features,)
     x, queries = (random.standard_normal((count, *each), np.float32) for count in (examples, examples // 4 + 1))
     resident = launch.Resident.of(x, random.integers(network.outputs, size=examples), queries)
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        weights = {name: value.numpy() for name, value in module_of(network, optimiser).state_dict().items()}
+    weights = weights_of(_restored(network, optimiser, seed, {}))
     return launch.Fit(network, resident, optimiser, epochs, batch_size, seed, weights, keep_moments=True)
 
 
 def plain_result(fit: launch.Fit) -> launch.Result:
     """The same fit under `torch.optim`, in float64 on the CPU."""
-    with torch.random.fork_rng(devices=[]):
-        module = module_of(fit.network, fit.optimiser).double()
-    module.load_state_dict({name: torch.tensor(values) for name, values in fit.weights.items()})
+    module = _restored(fit.network, fit.optimiser, fit.seed, fit.weights).double()
     x, y, queries = fit.examples.x.cpu().double(), fit.examples.y.cpu().long(), fit.examples.queries.cpu().double()
     optimiser, losses = module.configure_optimizers(), []
     for order in epoch_orders(fit.seed, len(y), fit.epochs):
@@ -79,8 +81,7 @@ def plain_result(fit: launch.Fit) -> launch.Result:
             answers = output.softmax(dim=1)
     key = "exp_avg_sq" if fit.optimiser.adam else "square_avg"
     squares = {name: optimiser.state[parameter][key].numpy() for name, parameter in module.named_parameters()}
-    weights = {name: value.numpy() for name, value in module.state_dict().items()}
-    return launch.Result(weights, losses, answers.numpy(), [squares])
+    return launch.Result(weights_of(module), losses, answers.numpy(), [squares])
 
 
 def differences(fit: launch.Fit, found: launch.Result) -> Iterator[tuple[str, float]]:
