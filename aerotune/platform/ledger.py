@@ -3,20 +3,24 @@
 Entries are the parameters of one MLflow run. A parameter can be set only once, so of two writers that
 want the same place, one fails and looks again. The entry is written before the alias moves, and whoever
 next opens the ledger completes a move that was cut short.
+
+An alias cannot be set on a condition, so a slow writer's move may land after a newer one. Each writer therefore
+announces its move in a tag first, which tells a late move from one that a person made in MLflow.
 """
 
 import getpass
 import json
 import socket
+import time
 import uuid
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from aerotune.errors import AerotuneError, InputError
 from aerotune.platform.home import Home
 from aerotune.platform.loading import CHAMPION, registered_model
-from aerotune.platform.tracking import experiment_id
+from aerotune.platform.tracking import despite_rivals, experiment_id
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -25,6 +29,9 @@ FORMAT = 1
 MAX_REASON = 1000
 MOVES = ("promoted", "rolled back", "moved by hand")
 _EXPERIMENT, _LEDGER_TAG, _APPLIED_TAG = "aerotune-history", "aerotune.ledger", "aerotune.applied"
+_MOVING_TAG = "aerotune.moving."
+# An announcement older than this was left by a writer that died.
+_MOVE_SECONDS = 300
 
 Entry = dict[str, Any]
 
@@ -44,6 +51,7 @@ class Ledger:
     def __init__(self, client: "MlflowClient", name: str, home: Home, create: bool = False) -> None:
         self._client, self.name, self._home = client, name, home
         self.entries: list[Entry] = []
+        self._tags: dict[str, str] = {}
         if create:
             self._create_model()
         self._run = registered_model(client, name).tags.get(_LEDGER_TAG) or self._adopt_model()
@@ -96,34 +104,56 @@ class Ledger:
             if len(self.entries) == place:
                 raise
         self.settle()
-        return bool(self.entries[place]["id"] == entry["id"])
+        return any(each["id"] == entry["id"] for each in self.entries)
 
     def settle(self) -> None:
         """Make the alias and the history agree."""
-        while True:
-            applied = self._read()
-            alias = self._client.get_registered_model(self.name).aliases.get(CHAMPION)
-            count, last = len(self.entries), self.moves[-1]["id"] if self.moves else ""
-            if last != applied:
-                self._move_alias(alias)
-                self._client.set_tag(self._run, _APPLIED_TAG, last, synchronous=True)
-            elif (alias and int(alias)) != self.champion:
-                # Only if no one wrote between the two reads is this really someone's move in MLflow.
-                if self._read() == applied and len(self.entries) == count:
-                    self.append(
-                        "moved by hand", alias and int(alias), "The alias was changed outside aerotune.", who="unknown"
-                    )
-            else:
-                return
+        with ExitStack() as announcements:
+            while True:
+                self._read()
+                model = self._client.get_registered_model(self.name)
+                alias = int(model.aliases[CHAMPION]) if CHAMPION in model.aliases else None
+                if model.tags.get(_LEDGER_TAG, self._run) != self._run:
+                    # Two adopted the model at once, and the other's ledger is the one that it kept.
+                    self._run = model.tags[_LEDGER_TAG]
+                elif self._last_move != self._tags.get(_APPLIED_TAG, ""):
+                    self._move_alias(announcements)
+                elif alias == self.champion:
+                    return
+                elif self._is_announced(alias):
+                    self._move_alias(announcements)
+                elif self._is_unchanged():
+                    self.append("moved by hand", alias, "The alias was changed outside aerotune.", who="unknown")
 
-    def _move_alias(self, present: object) -> None:
-        if self.champion is not None:
-            self._client.set_registered_model_alias(self.name, CHAMPION, str(self.champion))
-        elif present:
-            self._client.delete_registered_model_alias(self.name, CHAMPION)
+    @property
+    def _last_move(self) -> str:
+        return next((entry["id"] for entry in reversed(self.moves)), "")
 
-    def _read(self) -> str:
-        """Returns the id of the last move that is known to have reached the alias."""
+    def _is_announced(self, version: int | None) -> bool:
+        moves = (json.loads(value) for key, value in self._tags.items() if key.startswith(_MOVING_TAG))
+        return any(target == version and time.time() - when < _MOVE_SECONDS for target, when in moves)
+
+    def _is_unchanged(self) -> bool:
+        before = self.entries, self._tags
+        self._read()
+        return before == (self.entries, self._tags)
+
+    def _move_alias(self, announcements: ExitStack) -> None:
+        """The announcement stands until the caller has seen the alias and the history agree."""
+        client, run, move, version = self._client, self._run, self._last_move, self.champion
+        tag = _MOVING_TAG + uuid.uuid4().hex[:12]
+        client.set_tag(run, tag, json.dumps([version, time.time()]), synchronous=True)
+        announcements.callback(client.delete_tag, run, tag)
+        self._read()
+        if self._last_move != move:
+            return
+        if version is None:
+            client.delete_registered_model_alias(self.name, CHAMPION)
+        else:
+            despite_rivals(lambda: client.set_registered_model_alias(self.name, CHAMPION, str(version)))
+        despite_rivals(lambda: client.set_tag(run, _APPLIED_TAG, move, synchronous=True))
+
+    def _read(self) -> None:
         run = self._client.get_run(self._run)
         if run.info.lifecycle_stage == "deleted":
             experiment_id(self._client, _EXPERIMENT, self._home)
@@ -131,7 +161,7 @@ class Ledger:
         self.entries = [json.loads(value) for _, value in sorted(run.data.params.items())]
         if any(entry["format"] > FORMAT for entry in self.entries):
             raise AerotuneError(f"The history of '{self.name}' was written by a later release. Upgrade aerotune.")
-        return str(run.data.tags.get(_APPLIED_TAG, ""))
+        self._tags = run.data.tags
 
     def _new_run(self) -> str:
         run = self._client.create_run(experiment_id(self._client, _EXPERIMENT, self._home), run_name=self.name)
@@ -154,5 +184,7 @@ class Ledger:
                 raise
 
     def _adopt_model(self) -> str:
-        self._client.set_registered_model_tag(self.name, _LEDGER_TAG, self._new_run())
+        run = self._new_run()
+        if _LEDGER_TAG not in self._client.get_registered_model(self.name).tags:
+            despite_rivals(lambda: self._client.set_registered_model_tag(self.name, _LEDGER_TAG, run))
         return str(self._client.get_registered_model(self.name).tags[_LEDGER_TAG])

@@ -18,7 +18,7 @@ from aerotune.platform.mirror_process import mirror_lock
 from aerotune.platform.record import Record
 from aerotune.platform.registry import register, registered_version, store_with_version
 from aerotune.platform.sweep_file import check_name
-from aerotune.platform.tracking import mlflow_errors, open_client
+from aerotune.platform.tracking import despite_rivals, mlflow_errors, open_client
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -89,7 +89,7 @@ def put_forward(
             if gate:
                 decision = _contest_until_recorded(client, ledger, candidate, version, force, reason, scheduled)
             if not decision.passed:
-                client.set_registered_model_alias(model, CHALLENGER, str(version))
+                despite_rivals(lambda: client.set_registered_model_alias(model, CHALLENGER, str(version)))
             elif str(client.get_registered_model(model).aliases.get(CHALLENGER)) == str(version):
                 client.delete_registered_model_alias(model, CHALLENGER)
     alias = CHAMPION if decision.passed else CHALLENGER

@@ -4,9 +4,9 @@ import logging
 import os
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote
 
 from filelock import FileLock
@@ -16,6 +16,9 @@ from aerotune.platform.home import Home
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+
+_CLASHES = ("BAD_REQUEST", "RESOURCE_ALREADY_EXISTS", "RESOURCE_DOES_NOT_EXIST")
+_Result = TypeVar("_Result")
 
 # MLflow reads these when it is imported. The first two stop its calls to the internet.
 MLFLOW_SETTINGS = {
@@ -74,15 +77,30 @@ def _create_database(home: Home) -> None:
     partial.folder.rmdir()
 
 
+def despite_rivals(write: Callable[[], _Result]) -> _Result:
+    """MLflow looks for a row and then inserts it, so of two first writers one fails. Its next try finds the row."""
+    from mlflow.exceptions import MlflowException
+
+    try:
+        return write()
+    except MlflowException as error:
+        if error.error_code not in _CLASHES:
+            raise
+    return write()
+
+
 def experiment_id(client: "MlflowClient", name: str, home: Home) -> str:
-    experiment = client.get_experiment_by_name(name)
-    if experiment is None:
-        # Left to itself, a database store puts artifacts under whichever folder a command runs in.
-        local = tracking_uri(home).startswith("sqlite:")
-        return str(client.create_experiment(name, home.artifacts.as_uri() if local else None))
-    if experiment.lifecycle_stage == "deleted":
-        client.restore_experiment(experiment.experiment_id)
-    return str(experiment.experiment_id)
+    def find_or_create() -> str:
+        experiment = client.get_experiment_by_name(name)
+        if experiment is None:
+            # Left to itself, a database store puts artifacts under whichever folder a command runs in.
+            local = tracking_uri(home).startswith("sqlite:")
+            return str(client.create_experiment(name, home.artifacts.as_uri() if local else None))
+        if experiment.lifecycle_stage == "deleted":
+            client.restore_experiment(experiment.experiment_id)
+        return str(experiment.experiment_id)
+
+    return despite_rivals(find_or_create)
 
 
 def metric_name(name: str) -> str:

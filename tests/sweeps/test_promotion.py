@@ -130,7 +130,7 @@ def test_promotions_at_once_from_different_homes_agree(sweep, home, tmp_path, mo
         monkeypatch.setenv("AEROTUNE_HOME", str(tmp_path / f"home{trial}"))
         runs.append(launch("promote", "m", "--trial", trial, "--json"))
     results = [json.loads(run.communicate()[0]) for run in runs]
-    assert {run.returncode for run in runs} <= {0, 3}
+    assert {run.returncode for run in runs} <= {0, 3}, results
     champion, entries = aliases(home)["champion"], aerotune.history("m")["entries"]
     moves = [entry for entry in entries if entry["event"] == "promoted"]
     assert len(entries) == 3 and moves[-1]["version"] == champion == results[2]["version"]
