@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,8 @@ def _distinct(column: Any) -> tuple[list[str], NDArray[Any]]:
 
 
 def blanks(column: Any) -> Flags:
+    if pa.types.is_integer(column.type) and not column.null_count:
+        return np.zeros(len(column), bool)
     return np.asarray(pc.is_null(column if _is_numeric(column) else _text(column), nan_is_null=True))
 
 
@@ -48,19 +51,25 @@ def texts(column: Any) -> list[str]:
     return [values[pick] for pick in picks.tolist()]
 
 
+@lru_cache(maxsize=1024)
+def _meaning(text: str) -> float | str:
+    word = _TRUTHS.get(spelling_key(text), spelling_key(text))
+    try:
+        return float(word)
+    except ValueError:
+        return word
+
+
+def _as_floats(column: Any) -> Floats:
+    """A numeric column, with NaN for nulls. On a short one, NumPy's cast is several times quicker than Arrow's."""
+    return np.asarray(column.cast(pa.float64(), safe=False) if column.null_count else column, float)
+
+
 def among(column: Any, wanted: Sequence[str]) -> Flags:
     """The cells that spell one of the wanted words or numbers."""
-
-    def key(text: str) -> object:
-        word = _TRUTHS.get(spelling_key(text), spelling_key(text))
-        try:
-            return float(word)
-        except ValueError:
-            return word
-
-    keys = set(map(key, wanted))
+    keys = set(map(_meaning, wanted))
     if _is_numeric(column):
-        found = np.asarray(column.cast(pa.float64(), safe=False))
+        found = _as_floats(column)
         # A float32 column holds -999.9 only as nearly as it can.
         precision = np.float32 if pa.types.is_float32(column.type) else np.float64
         matches: Flags = np.isnan(found) if "" in keys else np.zeros(len(found), bool)
@@ -68,7 +77,7 @@ def among(column: Any, wanted: Sequence[str]) -> Flags:
             matches |= found == float(precision(number))
         return matches
     values, picks = _distinct(column)
-    flags: Flags = np.array([key(value) in keys for value in values])[picks]
+    flags: Flags = np.array([_meaning(value) in keys for value in values])[picks]
     return flags
 
 

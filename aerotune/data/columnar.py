@@ -62,11 +62,13 @@ def open_columnar(path: Path, expected: Sequence[str], columns: Sequence[str] = 
     from pyarrow import parquet
 
     with reading(path):
-        names = parquet.read_schema(path).names
+        metadata = parquet.read_metadata(path)
+        names = metadata.schema.to_arrow_schema().names
     keys = header_keys(path, names, 1)
 
     def read(wanted: list[str]) -> Iterator[pa.Table]:
-        with reading(path), parquet.ParquetFile(path) as file:
+        # Reading ahead on other threads pays on a remote store, and only costs time on a disk.
+        with reading(path), parquet.ParquetFile(path, metadata=metadata, pre_buffer=False) as file:
             chosen, done = [names[keys.index(key)] for key in wanted], 0
             for batch in file.iter_batches(columns=chosen, use_threads=False):
                 yield _numbered(pa.table(batch.select(chosen).columns, wanted), done + 1)

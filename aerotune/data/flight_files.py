@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from aerotune.arrays import Floats, Ints
 from aerotune.data import cells
@@ -38,16 +39,22 @@ class Flight:
     def durations(self, key: str) -> Floats:
         return np.full(len(self.columns[key]), 1 / self.rates[key]) if self.seconds is None else self.seconds
 
-    def samples(self, key: str, clock: str) -> Ints:
-        """For each sample of the column `clock`, the sample of the column `key` that then holds, or -1."""
+    def held(self, values: NDArray[Any], key: str, clock: str, missing: object) -> NDArray[Any]:
+        """Of `values`, one for each sample of the column `key`, the one that holds at each sample of `clock`."""
+        picks = self._samples(key, clock)
+        return values if picks is None else np.append(values, np.array([missing], values.dtype))[picks]
+
+    def _samples(self, key: str, clock: str) -> Ints | None:
+        """-1 where no sample holds. None if the two columns run in step."""
         count, column = len(self.columns[clock]), self.columns[key]
         if self.seconds is None:
             picks = (np.arange(count) * self.rates[key] / self.rates[clock] + 1e-9).astype(int)
             return np.where(picks < len(column), picks, -1)
         # A slower column fills every nth row. Its value holds that long, and a longer blank is a dropout.
-        rows, blank = np.arange(count), cells.blanks(column)
-        if not blank.any() or (~blank).sum() < 3:
-            return rows
+        blank = cells.blanks(column)
+        if not 3 <= count - np.count_nonzero(blank) < count:
+            return None
+        rows = np.arange(count)
         latest = np.maximum.accumulate(np.where(blank, -1, rows))
         return np.where(rows - latest < np.median(np.diff(rows[~blank])), latest, -1)
 

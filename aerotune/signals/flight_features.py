@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -40,15 +40,21 @@ def feature_names(reading: FleetReading) -> tuple[str, ...]:
 def binned_seconds(values: Floats, seconds: Floats, bins: Bins) -> list[float]:
     """Seconds in each bin, which holds its lower edge and not its upper, after significance compensation."""
 
-    def side(outwards: Any, count: int, severe: int) -> list[float]:
-        totals = np.bincount(outwards, seconds, minlength=count + 1)[1:].round(4).clip(max=bins.cap or np.inf)
-        for at in range(max(0, count - severe), count):
+    def side(edges: tuple[float, ...], outwards: Floats, tie: Literal["left", "right"], severe: int) -> list[float]:
+        if not edges:
+            return []
+        # Most of a flight lies in no bin.
+        beyond = outwards >= edges[0]
+        places = np.searchsorted(edges, outwards[beyond], tie)
+        sums = np.bincount(places, seconds[beyond], minlength=len(edges) + 1)[1:].round(4)
+        totals = [float(min(total, bins.cap or total)) for total in sums.tolist()]
+        for at in range(max(0, len(edges) - severe), len(edges)):
             if totals[at] == bins.cap:
-                totals[:at] = bins.cap
-        return [float(total) for total in totals]
+                totals[:at] = [totals[at]] * at
+        return totals
 
-    high = side(np.searchsorted(bins.high, values, "right"), len(bins.high), bins.severe_high)
-    low = side(len(bins.low) - np.searchsorted(bins.low[::-1], values, "right"), len(bins.low), bins.severe_low)
+    high = side(bins.high, values, "right", bins.severe_high)
+    low = side(tuple(-edge for edge in bins.low), -values, "left", bins.severe_low)
     return _in_paper_order(bins, high, low)
 
 
@@ -59,6 +65,18 @@ def _holds(test: Test, column: Any, place: cells.Place, no_readings: tuple[str, 
     if test.bit is not None:
         values = np.floor(values / 2**test.bit) % 2
     return test.within_bounds(values) & (cells.among(pa.array(values), test.equals) if test.equals else True)
+
+
+def _exceedance(
+    values: Floats, seconds: Floats, extremes: tuple[float, float], reading: FleetReading
+) -> tuple[float, float]:
+    """How far beyond the limits the values went, and for how many seconds."""
+    ends = np.array(extremes)
+    broken = [limit for limit in reading.limits if not limit.within_bounds(ends).all()]
+    if not broken:
+        return 0.0, 0.0
+    outside = np.logical_or.reduce([~limit.within_bounds(values) for limit in broken])
+    return max(float(limit.excess(ends).max()) for limit in broken), round(float((seconds * outside).sum()), 4)
 
 
 def describe_flight(flight: Flight, reading: FleetReading) -> dict[str, EngineFlight]:
@@ -72,7 +90,7 @@ def describe_flight(flight: Flight, reading: FleetReading) -> dict[str, EngineFl
         parameter = str(reading.parameter)
         clock = column_key(reading.column_of(parameter, engine))
         recorded = cells.numbers(flight.columns[clock], place(clock), reading.no_readings(parameter, clock))
-        values, seconds = np.append(recorded, np.nan)[flight.samples(clock, clock)], flight.durations(clock)
+        values, seconds = flight.held(recorded, clock, clock, np.nan), flight.durations(clock)
         kept = np.isfinite(values)
         reason = "" if kept.any() else f"no reading of '{clock}'"
         for name, test in reading.conditions.items():
@@ -81,7 +99,7 @@ def describe_flight(flight: Flight, reading: FleetReading) -> dict[str, EngineFl
             known = name, key, clock if flight.seconds is None else ""
             if known not in tested:
                 holds = _holds(test, flight.columns[key], place(key), reading.no_readings(name, key))
-                tested[known] = np.append(holds, False)[flight.samples(key, clock)]
+                tested[known] = flight.held(holds, key, clock, False)
             kept &= tested[known]
             if not reason and not kept.any():
                 reason = f"no row is left after the condition '{name}'"
@@ -90,12 +108,11 @@ def describe_flight(flight: Flight, reading: FleetReading) -> dict[str, EngineFl
         factor, offset = conversion(reading.recorded_unit, reading.unit)
         # Rounded, so that a value converted from another unit does not slip across a bin's edge.
         values, seconds = (values[kept] * factor + offset).round(8), seconds[kept]
-        statistics = {"max": values.max(), "min": values.min(), "mean": np.average(values, weights=seconds)}
-        features = [float(statistics[name]) for name in reading.statistics] + binned_seconds(
-            values, seconds, reading.bins
+        lowest, highest = float(values.min()), float(values.max())
+        statistics = {"max": highest, "min": lowest, "mean": float((values * seconds).sum() / seconds.sum())}
+        features = [statistics[name] for name in reading.statistics] + binned_seconds(values, seconds, reading.bins)
+        return EngineFlight(
+            features, "", *_exceedance(values, seconds, (lowest, highest), reading), array_digest(recorded)
         )
-        outside = np.logical_or.reduce([~limit.within_bounds(values) for limit in reading.limits], initial=False)
-        depth = max((float(limit.excess(values).max()) for limit in reading.limits), default=0)
-        return EngineFlight(features, "", depth, round(float((seconds * outside).sum()), 4), array_digest(recorded))
 
     return {engine: describe(engine) for engine in reading.engines or [""]}
