@@ -186,11 +186,16 @@ def _backward(weights: Weights, scratch: Scratch, first_slab: int, steps: int, f
 
 
 @piece
-def _add_gate_gradients(gradient: Any, columns: Any, units: Any) -> None:
-    """Add gate gradients times inputs over the given slabs, for four gates and two columns at a time."""
+def _add_gate_gradients(gradient: Any, columns: Any, units: Any, zero_from: int, zero_to: int) -> None:
+    """Add gate gradients times inputs over the given slabs, for four gates and two columns at a time.
+
+    The columns from `zero_from` up to `zero_to` hold only zeros.
+    """
     for unit in range(len(gradient)):
         row = ROWS_PER_UNIT * unit
         for column in range(0, gradient.shape[1], 2):
+            if zero_from <= column and column + 2 <= zero_to:
+                continue
             a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = fill_register(0)
             for slab in range(len(columns)):
                 for half in range(2):
@@ -211,6 +216,8 @@ def _minibatch(weights: Weights, gradient: Weights, scratch: Scratch, x: Any, y:
     steps, features = x.shape[1:]
     for at in range(len(gradient.flat)):
         gradient.flat[at] = 0
+    # A sequence of one step has no previous outputs.
+    zero_to = features + (weights.gates.shape[1] if steps == 1 else 0)
     loss, filled = 0.0, 0
     for start in range(0, len(rows), LANES):
         tile = rows[start : start + LANES]
@@ -223,7 +230,7 @@ def _minibatch(weights: Weights, gradient: Weights, scratch: Scratch, x: Any, y:
                 for first in range(0, filled, SLABS_PER_SUM):
                     last = min(first + SLABS_PER_SUM, filled)
                     columns, units = scratch.columns[side, first:last], scratch.units[side, first:last]
-                    _add_gate_gradients(gradient.gates[side], columns, units)
+                    _add_gate_gradients(gradient.gates[side], columns, units, features, zero_to)
             filled = 0
     return loss
 
