@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import ray
 
@@ -37,6 +38,7 @@ class Pool:
         self._sources: defaultdict[str, asyncio.Future[Shared | Failure]] = defaultdict(asyncio.Future)
         self._managing: asyncio.Future[Any] | None = None
         self._values: OrderedDict[str, asyncio.Task[Shared | Failure]] = OrderedDict()
+        self._sent: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()  # the keys that each worker may still hold
         self._queues = Queues(settings.gpus, memory_budget)
         self._kernel_problem: asyncio.Future[str] = asyncio.Future()
 
@@ -133,8 +135,24 @@ class Pool:
             value, report = worker.make.options(num_returns=2).remote(first, pack[0].needs)
             size = await report
             return [Shared(first.key, value, size) if isinstance(size, int) else size]
-        answer: Answer = await worker.run.remote([(waiting.job, waiting.needs) for waiting in pack])
-        if not (self._settings.gpus and first.packs_on_gpu):
+        sent = self._sent.setdefault(worker, set())
+        if len(sent) > _MAX_VALUES:
+            sent.clear()
+        results = await self._run_pack(worker, pack, sent)
+        dropped = [at for at, result in enumerate(results) if isinstance(result, Lost) and result.key in sent]
+        if dropped:
+            sent.clear()
+            again = await self._run_pack(worker, [pack[at] for at in dropped], sent)
+            for at, result in zip(dropped, again, strict=True):
+                results[at] = result
+        sent.update(need.key for waiting in pack for need in waiting.needs)
+        return results
+
+    async def _run_pack(self, worker: Any, pack: list[Waiting], sent: set[str]) -> list[Any]:
+        """Ray tracks each reference that a call carries, which can cost more than a fit. So those `sent` go by key."""
+        jobs = [(each.job, [need.by_key() if need.key in sent else need for need in each.needs]) for each in pack]
+        answer: Answer = await worker.run.remote(jobs)
+        if not self._queues.trains_together(pack[0]):
             self._queues.note_pace(answer.seconds / len(pack))
         if answer.kernel_problems and not self._kernel_problem.done():
             self._kernel_problem.set_result(answer.kernel_problems[0])

@@ -41,11 +41,14 @@ class Queues:
     def __len__(self) -> int:
         return len(self.recipes) + len(self._in_turn) + len(self._together)
 
+    def trains_together(self, waiting: Waiting) -> bool:
+        return self._gpus and isinstance(waiting.job, Parcel) and waiting.job.packs_on_gpu
+
     def add(self, waiting: Waiting) -> None:
         if isinstance(waiting.job, Recipe):
             self.recipes.appendleft(waiting)
         else:
-            queue = self._together if self._gpus and waiting.job.packs_on_gpu else self._in_turn
+            queue = self._together if self.trains_together(waiting) else self._in_turn
             (queue.appendleft if waiting.attempts else queue.append)(waiting)
         self._arrival.set()
 

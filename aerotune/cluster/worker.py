@@ -32,13 +32,19 @@ class Shared:
     reference: Any
     size: int
 
+    def by_key(self) -> "Shared":
+        """For a worker that has fetched it before."""
+        return Shared(self.key, None, self.size)
+
     def fetch(self) -> tuple[Any, int]:
+        if self.reference is None:
+            raise KeyError(self.key)
         return ray.get(self.reference), self.size
 
 
 @dataclass(frozen=True)
 class Lost:
-    """A job's answer when the node that held a value it needs has gone."""
+    """A job's answer when a value that it needs has gone: with its node, or from the worker's own memory."""
 
     key: str
 
@@ -124,6 +130,6 @@ class Worker:
         for need in needs:
             try:
                 values.append(self._recent.get(need.key, need.fetch))
-            except ray.exceptions.RayError:
+            except (ray.exceptions.RayError, KeyError):
                 return Lost(need.key)
         return values
