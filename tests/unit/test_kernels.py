@@ -32,20 +32,20 @@ TRAINING = st.fixed_dictionaries(
 
 
 @st.composite
-def cases(draw, **fixed):
+def cases(draw, lstm_steps=None, **fixed):
     """A learner and a lesson of five minibatches an epoch, the last one ragged."""
     training, features = draw(TRAINING) | fixed, draw(st.integers(1, 40))
     random, rows = (
         np.random.default_rng(draw(st.integers(0, 99))),
         4 * training["batch_size"] + draw(st.integers(1, training["batch_size"])),
     )
-    if draw(st.booleans()):
+    if not lstm_steps and draw(st.booleans()):
         learner, shape = AutoencoderLearner(RdaeParams(**training), draw(st.booleans())), Shape(1, features, 0)
         x, y = random.random((rows, features), np.float32), np.zeros(rows, int)
     else:
         params = NetworkParams(pooling=draw(st.sampled_from(["last", "mean"])), **training)
         learner = RecurrentLearner(params, Architecture(directions=draw(st.integers(1, 2))))
-        shape = Shape(draw(st.integers(1, 20)), features, draw(st.integers(2, 5)))
+        shape = Shape(lstm_steps or draw(st.integers(1, 20)), features, draw(st.integers(2, 5)))
         x, y = (
             random.standard_normal((rows, shape.steps, features), np.float32),
             random.integers(shape.classes, size=rows),
@@ -59,8 +59,7 @@ def definition(learner, lesson):
     return module.double(), torch.tensor(lesson.x).double(), torch.tensor(lesson.y)
 
 
-@given(cases())
-def test_loss_and_gradients_match(case):
+def assert_same_gradients(case):
     learner, lesson = case
     fused, rows = learner.fused(), np.arange(learner.params.batch_size)
     layout = fused.layout(lesson.shape)
@@ -75,6 +74,16 @@ def test_loss_and_gradients_match(case):
     found = layout.unpack(gradient)
     for name, parameter in module.named_parameters():
         np.testing.assert_allclose(found[name], parameter.grad, atol=2e-6, rtol=1e-4, err_msg=name)
+
+
+@given(cases())
+def test_loss_and_gradients_match(case):
+    assert_same_gradients(case)
+
+
+@given(cases(lstm_steps=1))
+def test_one_step_sequences_skip_only_gradients_that_are_zero(case):
+    assert_same_gradients(case)
 
 
 @given(cases(epochs=20, learning_rate=1e-4))
